@@ -1,0 +1,1 @@
+"""Loading, pipelines and compiling: what the API and the command line share."""

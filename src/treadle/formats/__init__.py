@@ -1,0 +1,1 @@
+"""A folder for each file format, with its reader and writer."""

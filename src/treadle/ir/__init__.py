@@ -1,0 +1,1 @@
+"""The IR: types, values, modules, and the tables that describe them."""

@@ -1,0 +1,184 @@
+"""What each operator and intrinsic gives on numbers. Integers go in signed, and come out unwrapped. None is poison."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Final
+
+from treadle.ir import floats
+from treadle.ir import opcodes as op
+from treadle.ir.constants import wrap
+from treadle.ir.types import Type
+
+
+def unsigned(value: int, bits: int) -> int:
+    return value if value >= 0 else value + (1 << bits)
+
+
+def _exactly(opcode: int, a: int, b: int) -> int:
+    if opcode == op.ADD:
+        return a + b
+    if opcode == op.SUB:
+        return a - b
+    return a * b if opcode == op.MUL else a << b
+
+
+def overflows(opcode: int, a: int, b: int, bits: int, signed: bool) -> bool:
+    """Whether ADD, SUB, MUL or SHL leaves the signed or the unsigned range."""
+    if signed:
+        exact = _exactly(opcode, a, b)
+        return wrap(exact, bits) != exact
+    return _exactly(opcode, unsigned(a, bits), unsigned(b, bits)) >> bits != 0
+
+
+def integer_binary(opcode: int, flags: int, a: int, b: int, bits: int) -> int | None:
+    """A division that is undefined gives poison too."""
+    if opcode >= op.AND:
+        if opcode == op.OR:
+            return None if flags & op.DISJOINT and a & b else a | b
+        return a & b if opcode == op.AND else a ^ b
+    if opcode >= op.SHL:
+        b = unsigned(b, bits)
+        if b >= bits:
+            return None
+        if opcode != op.SHL:
+            return (
+                None if flags & op.EXACT and a >> b << b != a else (a if opcode == op.ASHR else unsigned(a, bits)) >> b
+            )
+    elif opcode >= op.UDIV:
+        return _divide(opcode, flags, a, b, bits)
+    if flags & op.NSW and overflows(opcode, a, b, bits, True):
+        return None
+    return None if flags & op.NUW and overflows(opcode, a, b, bits, False) else _exactly(opcode, a, b)
+
+
+def _divide(opcode: int, flags: int, a: int, b: int, bits: int) -> int | None:
+    if opcode == op.UDIV or opcode == op.UREM:
+        a, b = unsigned(a, bits), unsigned(b, bits)
+    elif b == -1 and a == -(1 << (bits - 1)):
+        return None
+    if b == 0:
+        return None
+    quotient = abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
+    if opcode == op.UREM or opcode == op.SREM:
+        return a - quotient * b
+    return None if flags & op.EXACT and quotient * b != a else quotient
+
+
+def integer_compare(predicate: int, a: int, b: int) -> bool:
+    if predicate <= op.NE:
+        return (a == b) == (predicate == op.EQ)
+    if predicate < op.SGT:
+        if (a < 0) != (b < 0):
+            a, b = b, a  # as unsigned, the negative one is the greater
+        predicate += op.SGT - op.UGT
+    if predicate <= op.SGE:
+        return a > b if predicate == op.SGT else a >= b
+    return a < b if predicate == op.SLT else a <= b
+
+
+def float_compare(predicate: int, a: float, b: float) -> bool:
+    relation = op.OEQ if a == b else op.OGT if a > b else op.OLT if a < b else op.UNO
+    return predicate & relation != 0
+
+
+def float_binary(opcode: int, a: float, b: float) -> float:
+    """In double precision. Rounding that once more is exact for every narrower type, each being under half as wide."""
+    if opcode == op.FADD:
+        return a + b
+    if opcode == op.FSUB:
+        return a - b
+    if opcode == op.FMUL:
+        return a * b
+    if opcode == op.FDIV:
+        return a / b if b != 0 else a * math.copysign(math.inf, b)
+    return math.nan if b == 0 or math.isinf(a) else math.fmod(a, b)
+
+
+def fused_multiply_add(type: Type, a: float, b: float, c: float) -> int:
+    """The bits of a * b + c, rounded once."""
+    if not (math.isfinite(a) and math.isfinite(b)) or a == 0 or b == 0:
+        return floats.to_bits(type, a * b + c)
+    if not math.isfinite(c):
+        return floats.to_bits(type, c)
+    (an, ad), (bn, bd), (cn, cd) = a.as_integer_ratio(), b.as_integer_ratio(), c.as_integer_ratio()
+    return floats.round_ratio(type, an * bn * cd + cn * ad * bd, ad * bd * cd)
+
+
+def saturate(value: int, bits: int, signed: bool) -> int:
+    low, high = (-(1 << (bits - 1)), (1 << (bits - 1)) - 1) if signed else (0, (1 << bits) - 1)
+    return max(low, min(high, value))
+
+
+def _funnel(high: int, low: int, shift: int, bits: int) -> int:
+    return (high << bits | unsigned(low, bits)) >> shift
+
+
+def _trailing_zeros(value: int, bits: int) -> int:
+    return (value & -value).bit_length() - 1 if value else bits
+
+
+INTEGER_INTRINSICS: Final[dict[str, Callable[[list[int], int], int | None]]] = {
+    "llvm.smax": lambda x, bits: max(x),
+    "llvm.smin": lambda x, bits: min(x),
+    "llvm.umax": lambda x, bits: max(unsigned(x[0], bits), unsigned(x[1], bits)),
+    "llvm.umin": lambda x, bits: min(unsigned(x[0], bits), unsigned(x[1], bits)),
+    "llvm.abs": lambda x, bits: None if x[1] and x[0] == -(1 << (bits - 1)) else abs(x[0]),
+    "llvm.ctpop": lambda x, bits: unsigned(x[0], bits).bit_count(),
+    "llvm.ctlz": lambda x, bits: None if x[1] and not x[0] else bits - unsigned(x[0], bits).bit_length(),
+    "llvm.cttz": lambda x, bits: None if x[1] and not x[0] else _trailing_zeros(x[0], bits),
+    "llvm.bswap": lambda x, bits: int.from_bytes(unsigned(x[0], bits).to_bytes((bits + 7) // 8, "big"), "little"),
+    "llvm.bitreverse": lambda x, bits: int(format(unsigned(x[0], bits), "b").zfill(bits)[::-1], 2),
+    "llvm.fshl": lambda x, bits: _funnel(x[0], x[1], bits - unsigned(x[2], bits) % bits, bits),
+    "llvm.fshr": lambda x, bits: _funnel(x[0], x[1], unsigned(x[2], bits) % bits, bits),
+    "llvm.sadd.sat": lambda x, bits: saturate(x[0] + x[1], bits, True),
+    "llvm.ssub.sat": lambda x, bits: saturate(x[0] - x[1], bits, True),
+    "llvm.uadd.sat": lambda x, bits: saturate(unsigned(x[0], bits) + unsigned(x[1], bits), bits, False),
+    "llvm.usub.sat": lambda x, bits: saturate(unsigned(x[0], bits) - unsigned(x[1], bits), bits, False),
+    "llvm.scmp": lambda x, bits: int(x[0] > x[1]) - int(x[0] < x[1]),
+    "llvm.ucmp": lambda x, bits: int(integer_compare(op.UGT, x[0], x[1])) - int(integer_compare(op.ULT, x[0], x[1])),
+    "llvm.expect": lambda x, bits: x[0],
+}
+"""Each takes the arguments and the first one's width."""
+
+OVERFLOW_INTRINSICS: Final = {
+    f"llvm.{'s' if signed else 'u'}{op.TABLE[opcode].name}.with.overflow": (opcode, signed)
+    for opcode in (op.ADD, op.SUB, op.MUL)
+    for signed in (False, True)
+}
+
+
+def _to_whole(x: float, rounding: Callable[[float], int]) -> float:
+    return math.copysign(float(rounding(x)), x) if math.isfinite(x) else x
+
+
+def _away_from_zero(x: float) -> int:
+    whole = math.floor(abs(x))
+    return whole + int(abs(x) - whole >= 0.5)
+
+
+def _extreme(a: float, b: float, greatest: bool, ignore_nan: bool) -> float:
+    if math.isnan(a) or math.isnan(b):
+        return b if math.isnan(a) == ignore_nan else a
+    a_is_less = a < b or (a == b and math.copysign(1.0, a) < 0)
+    return b if a_is_less == greatest else a
+
+
+FLOAT_INTRINSICS: Final[dict[str, Callable[[list[float]], float]]] = {
+    "llvm.sqrt": lambda x: math.sqrt(x[0]) if x[0] >= 0 else math.nan,
+    "llvm.floor": lambda x: _to_whole(x[0], math.floor),
+    "llvm.ceil": lambda x: _to_whole(x[0], math.ceil),
+    "llvm.trunc": lambda x: _to_whole(x[0], math.trunc),
+    "llvm.rint": lambda x: _to_whole(x[0], round),
+    "llvm.nearbyint": lambda x: _to_whole(x[0], round),
+    "llvm.roundeven": lambda x: _to_whole(x[0], round),
+    "llvm.round": lambda x: _to_whole(x[0], _away_from_zero),
+    "llvm.minnum": lambda x: _extreme(x[0], x[1], False, True),
+    "llvm.maxnum": lambda x: _extreme(x[0], x[1], True, True),
+    "llvm.minimumnum": lambda x: _extreme(x[0], x[1], False, True),
+    "llvm.maximumnum": lambda x: _extreme(x[0], x[1], True, True),
+    "llvm.minimum": lambda x: _extreme(x[0], x[1], False, False),
+    "llvm.maximum": lambda x: _extreme(x[0], x[1], True, False),
+}
+"""Only what IEEE 754 fixes exactly: output must not depend on the host's math library."""

@@ -1,0 +1,242 @@
+"""Data layouts: the size and alignment of each type, in bytes unless a name says bits."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from treadle.errors import InvalidIRError, UnsupportedError
+from treadle.ir import types
+from treadle.ir.constants import ConstantAggregate, ConstantInt, ConstantZero
+from treadle.ir.types import Type
+from treadle.ir.values import Value
+
+_SPIR: Final = "i64:64-v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-v512:512-v1024:1024"
+_NVPTX: Final = "p6:32:32-i64:64-i128:128-i256:256-v16:16-v32:32-n16:32:64"
+_DEFAULTS: Final = {
+    "nvptx64": f"e-{_NVPTX}",
+    "nvptx": f"e-p:32:32-{_NVPTX}",
+    "spir64": f"e-{_SPIR}-G1",
+    "spir": f"e-p:32:32-{_SPIR}-G1",
+    "spirv64": f"e-{_SPIR}-n8:16:32:64-G1",
+    "spirv32": f"e-p:32:32-{_SPIR}-n8:16:32:64-G1",
+    "amdgcn": (
+        "e-m:e-p:64:64-p1:64:64-p2:32:32-p3:32:32-p4:64:64-p5:32:32-p6:32:32-p7:160:256:256:32-p8:128:128:128:48-"
+        f"p9:192:256:256:32-{_SPIR}-v2048:2048-n32:64-S32-A5-G1-ni:7:8:9"
+    ),
+    "x86_64": "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128",
+}
+
+
+def default_layout(triple: str) -> str:
+    """The layout of a triple's architecture, or "" for one that treadle has no target for."""
+    return _DEFAULTS.get(triple.partition("-")[0], "")
+
+
+def align_up(offset: int, align: int) -> int:
+    return (offset + align - 1) // align * align
+
+
+def power_of_two_above(number: int) -> int:
+    """The least power of two that is at least `number`."""
+    return 1 << max(number - 1, 0).bit_length()
+
+
+class StructLayout:
+    __slots__ = ("align", "offsets", "size")
+
+    def __init__(self, offsets: list[int], size: int, align: int) -> None:
+        self.offsets = offsets
+        self.size = size
+        self.align = align
+
+
+class Offsets:
+    """What a getelementptr adds to its base: `constant`, and each of `indices`, sign-extended, times its scale."""
+
+    __slots__ = ("constant", "indices", "scales")
+
+    def __init__(self) -> None:
+        self.constant = 0
+        self.indices: list[Value] = []
+        self.scales: list[int] = []
+
+
+class DataLayout:
+    """A parsed `target datalayout` string."""
+
+    def __init__(self, text: str = "") -> None:
+        self.text = text
+        self.big_endian = False
+        self.alloca_space = 0
+        self.program_space = 0
+        self.global_space = 0
+        self.native_widths: list[int] = []
+        self.non_integral_spaces: list[int] = []
+        # (required, preferred) alignments, by width in bits or by address space
+        self._aligns: dict[str, dict[int, tuple[int, int]]] = {
+            "i": {1: (1, 1), 8: (1, 1), 16: (2, 2), 32: (4, 4), 64: (4, 8)},
+            "f": {16: (2, 2), 32: (4, 4), 64: (8, 8), 128: (16, 16)},
+            "v": {64: (8, 8), 128: (16, 16)},
+            "a": {0: (1, 8)},
+            "p": {0: (8, 8)},
+        }
+        self._pointer_bits = {0: 64}
+        self._index_bits = {0: 64}
+        self._structs: dict[Type, StructLayout] = {}
+        self._sizes: dict[Type, int] = {}
+        self._required: dict[Type, int] = {}
+        for part in text.split("-") if text else []:
+            if not self._read(part):
+                raise InvalidIRError(f"the data layout has a malformed part, '{part}'")
+
+    def _read(self, part: str) -> bool:
+        if part in ("e", "E"):
+            self.big_endian = part == "E"
+            return True
+        if part.startswith(("m:", "Fi", "Fn", "s")):
+            return True
+        key = "ni" if part.startswith("ni:") else part[:1]
+        words = part[len(key) :].lstrip("ue" if key == "p" else "").split(":")
+        if not key or not all(word.isdecimal() and len(word) < 9 for word in [words[0] or "0", *words[1:]]):
+            return False
+        numbers = [int(word or "0") for word in words]
+        if key in self._aligns:
+            return self._read_alignment(key, numbers)
+        if key == "n":
+            self.native_widths = numbers
+        elif key == "ni":
+            self.non_integral_spaces += numbers[1:]
+        elif key == "A":
+            self.alloca_space = numbers[0]
+        elif key == "P":
+            self.program_space = numbers[0]
+        elif key == "G":
+            self.global_space = numbers[0]
+        return key in ("n", "ni", "A", "P", "G", "S") and numbers[0] < 1 << 24
+
+    def _read_alignment(self, key: str, numbers: list[int]) -> bool:
+        bits = numbers[2:4] if key == "p" else numbers[1:3]
+        if not bits or any(n % 8 or n & (n - 1) or (n == 0 and key != "a") for n in bits) or bits[-1] < bits[0]:
+            return False
+        self._aligns[key][numbers[0]] = (max(bits[0] // 8, 1), max(bits[-1] // 8, 1))
+        if key == "p":
+            self._pointer_bits[numbers[0]] = numbers[1]
+            self._index_bits[numbers[0]] = numbers[4] if len(numbers) > 4 else numbers[1]
+            return 0 < self._index_bits[numbers[0]] <= numbers[1]
+        return True
+
+    def pointer_bits(self, space: int = 0) -> int:
+        return self._pointer_bits.get(space, self._pointer_bits[0])
+
+    def index_type(self, space: int = 0) -> Type:
+        """The integer type in which offsets are added to a pointer."""
+        return types.integer(self._index_bits.get(space, self._index_bits[0]))
+
+    def bits_of(self, type: Type) -> int:
+        """The bits that hold a value. For a scalable vector, this and the sizes are those at a vscale of 1."""
+        if type.bits:
+            return type.bits
+        if type.is_pointer:
+            return self.pointer_bits(type.space)
+        if type.is_vector:
+            return type.count * self.bits_of(type.element)
+        if type.kind == types.ARRAY:
+            return 8 * type.count * self.size_of(type.element)
+        if type.kind == types.STRUCT:
+            return 8 * self.struct(type).size
+        if type.kind == types.TARGET:
+            return self.pointer_bits()
+        raise UnsupportedError(f"{type} has no size")
+
+    def store_size(self, type: Type) -> int:
+        """The bytes that a store writes."""
+        return (self.bits_of(type) + 7) // 8
+
+    def size_of(self, type: Type) -> int:
+        """The distance between neighbours in an array."""
+        size = self._sizes.get(type)
+        if size is None:
+            size = self._sizes[type] = align_up(self.store_size(type), self.align_of(type))
+        return size
+
+    def align_of(self, type: Type) -> int:
+        align = self._required.get(type)
+        if align is None:
+            align = self._required[type] = self._alignments(type)[0]
+        return align
+
+    def preferred_align(self, type: Type) -> int:
+        return self._alignments(type)[1]
+
+    def _alignments(self, type: Type) -> tuple[int, int]:
+        if type.is_int:
+            known = self._aligns["i"]
+            return known[min([bits for bits in known if bits >= type.bits], default=max(known))]
+        if type.is_pointer or type.kind == types.TARGET:
+            return self._aligns["p"].get(type.space, self._aligns["p"][0])
+        if type.kind == types.ARRAY:
+            return self._alignments(type.element)
+        if type.kind == types.STRUCT:
+            own, least = self.struct(type).align, self._aligns["a"][0]
+            return 1 if type.packed else max(own, least[0]), max(own, least[1])
+        natural = 64 if type is types.X86_AMX else power_of_two_above(self.store_size(type))
+        return self._aligns["f" if type.is_float else "v"].get(self.bits_of(type), (natural, natural))
+
+    def struct(self, type: Type) -> StructLayout:
+        found = self._structs.get(type)
+        if found is None:
+            offsets: list[int] = []
+            size, widest = 0, 1
+            for field in type.fields:
+                align = 1 if type.packed else self.align_of(field)
+                size = align_up(size, align)
+                offsets.append(size)
+                size += self.size_of(field)
+                widest = max(widest, align)
+            found = self._structs[type] = StructLayout(offsets, align_up(size, widest), widest)
+        return found
+
+    def member_offset(self, type: Type, index: int) -> int:
+        """Where a member of an array or structure starts, or a lane of a vector of whole bytes."""
+        if type.kind == types.STRUCT:
+            return self.struct(type).offsets[index]
+        return index * (self.store_size(type.element) if type.is_vector else self.size_of(type.element))
+
+    def offsets(self, gep: Value) -> Offsets | None:
+        """What a getelementptr, instruction or constant, adds to its base. None if that depends on vscale."""
+        found, type, operands = Offsets(), gep.source_type, gep.operands
+        if is_scalable(type):
+            return None
+        for position in range(1, len(operands)):
+            index = operands[position]
+            if position == 1:
+                scale = self.size_of(type)
+            elif type.kind == types.STRUCT:
+                field = field_number(index)
+                found.constant += self.struct(type).offsets[field]
+                type = type.fields[field]
+                continue
+            else:
+                scale, type = self.member_offset(type, 1), type.element
+            if isinstance(index, ConstantInt):
+                found.constant += index.value * scale
+            elif scale:
+                found.indices.append(index)
+                found.scales.append(scale)
+        return found
+
+
+def is_scalable(type: Type) -> bool:
+    """Whether the type's size depends on vscale."""
+    while type.kind == types.ARRAY:
+        type = type.element
+    return type.scalable or (type.kind == types.STRUCT and bool(type.fields) and type.fields[0].scalable)
+
+
+def field_number(index: Value) -> int:
+    """The field that a getelementptr's index selects in a structure, or -1 if it is no constant or splat of one."""
+    if isinstance(index, ConstantAggregate) and all(lane is index.operands[0] for lane in index.operands):
+        index = index.operands[0]
+    if isinstance(index, ConstantInt):
+        return index.unsigned
+    return 0 if isinstance(index, ConstantZero) else -1

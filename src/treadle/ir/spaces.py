@@ -1,0 +1,19 @@
+"""The address spaces of NVPTX, which are also those of neutral GPU IR."""
+
+from typing import Final
+
+GENERIC: Final = 0
+GLOBAL: Final = 1
+SHARED: Final = 3
+CONSTANT: Final = 4
+LOCAL: Final = 5
+PARAM: Final = 101
+
+NAMES: Final = {
+    GENERIC: "generic",
+    GLOBAL: "global",
+    SHARED: "shared",
+    CONSTANT: "const",
+    LOCAL: "local",
+    PARAM: "param",
+}

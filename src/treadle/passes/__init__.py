@@ -1,0 +1,1 @@
+"""Target-independent transformations, and the manager that runs them."""

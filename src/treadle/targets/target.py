@@ -1,0 +1,63 @@
+"""What the driver asks of a back end."""
+
+from __future__ import annotations
+
+from treadle.analysis.target_info import TargetInfo
+from treadle.ir.module import Module
+from treadle.passes.manager import Pass
+
+
+class Options:
+    """How to generate code."""
+
+    def __init__(
+        self,
+        processor: str = "",
+        level: int = 3,
+        fma: bool | None = None,
+        line_info: bool | None = None,
+        ptx_version: int = 0,
+        features: list[str] | None = None,
+    ) -> None:
+        self.processor = processor  # "sm_90"; empty for the target's default
+        self.level = level
+        self.fma = fma  # fuse a multiply and an add: always, never, or (None) where the IR's flags allow it
+        self.line_info = line_info  # map code to source lines: always, never, or (None) where there is debug info
+        self.ptx_version = ptx_version  # 78 for 7.8; 0 for the least that serves
+        self.features: list[str] = [] if features is None else features  # llc's -mattr, each with its sign
+
+
+class Program:
+    """Compiled code for `target`. `data` is the file's bytes, and `text` the same as text."""
+
+    def __init__(self, target: str, data: bytes) -> None:
+        self.target = target
+        self.data = data
+
+    @property
+    def text(self) -> str:
+        return self.data.decode()
+
+
+class Target:
+    """A back end, made for one triple and one set of options.
+
+    Its package has a module `target` with `create(triple, options) -> Target` and `PASSES`, its passes by name.
+    The driver runs `preparation`, the optimiser (unless it stands in for llc), `lowering`, and then `emit`.
+    """
+
+    def __init__(self, triple: str, options: Options, info: TargetInfo) -> None:
+        self.triple = triple
+        self.options = options
+        self.info = info
+
+    def preparation(self) -> list[Pass]:
+        """Passes that give the optimiser more to work with. They leave ordinary IR, so `opt` runs them too."""
+        return []
+
+    def lowering(self) -> list[Pass]:
+        """Passes that make any valid IR fit for `emit`, or refuse it."""
+        raise NotImplementedError
+
+    def emit(self, module: Module) -> Program:
+        raise NotImplementedError

@@ -1,0 +1,81 @@
+"""The real tools that give a second opinion. A test whose tool is missing skips, and says what to install."""
+
+import functools
+import importlib.util
+import re
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+CASES = Path(__file__).resolve().parents[1] / "cases"
+
+
+@functools.cache
+def cuda_home():
+    """The folder of NVIDIA's wheels, which hold one release of nvcc, ptxas, libNVVM and libdevice."""
+    spec = importlib.util.find_spec("nvidia")
+    homes = [Path(folder, "cu13") for folder in (spec.submodule_search_locations if spec else [])]
+    return next((home for home in homes if (home / "bin/ptxas").exists()), None)
+
+
+def tool(name):
+    if name in ("ptxas", "nvcc"):
+        if cuda_home() is None:
+            pytest.skip(f"needs {name}: pip install '.[oracles]'")
+        return str(cuda_home() / "bin" / name)
+    if shutil.which(name) is None:
+        own_package = name.startswith("clang") or "-" not in name
+        pytest.skip(f"needs {name}: apt install {name if own_package else 'llvm-' + name.rpartition('-')[2]}")
+    return name
+
+
+def attempt(name, *arguments, stdin=b""):
+    data = stdin.encode(errors="surrogateescape") if isinstance(stdin, str) else stdin
+    return subprocess.run([tool(name), *map(str, arguments)], input=data, capture_output=True, timeout=120)
+
+
+def run(name, *arguments, stdin=b""):
+    """What a tool writes, as bytes. It must succeed."""
+    result = attempt(name, *arguments, stdin=stdin)
+    assert result.returncode == 0, f"{name}: {result.stderr.decode(errors='replace')[:3000]}"
+    return result.stdout
+
+
+def llvm_print(module, version=22):
+    """Has LLVM read and verify text or bitcode, without a warning, and gives the module as LLVM prints it."""
+    result = attempt(f"opt-{version}", "-S", stdin=module)
+    assert result.returncode == 0 and not result.stderr, result.stderr.decode(errors="replace")[:3000]
+    return result.stdout.decode(errors="surrogateescape")
+
+
+def assemble(ptx, *flags):
+    """Has ptxas assemble 64-bit PTX, as sm_75 if its target is older, and gives ptxas's report."""
+    target = re.search(r"(?m)^\.target sm_(\d+)(\w*)", ptx)
+    if int(target[1]) < 75:
+        ptx = ptx.replace(target[0], ".target sm_75", 1)
+        ptx = re.sub(r"(?m)^\.version (\d\.\d)", lambda version: f".version {max(version[1], '6.3')}", ptx)
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "a.ptx").write_text(ptx)
+        arch = f"-arch=sm_{max(int(target[1]), 75)}{target[2]}"
+        result = attempt("ptxas", "-v", arch, *flags, Path(folder, "a.ptx"), "-o", Path(folder, "a.cubin"))
+    assert result.returncode == 0, result.stderr.decode(errors="replace")[:3000]
+    return result.stderr.decode()
+
+
+def nvcc_ptx(source, *flags):
+    """nvcc's PTX for a .cu file."""
+    tool("gcc")
+    return run("nvcc", "-ptx", "-arch=sm_90", f"-I{CASES / 'kernels'}", *flags, source, "-o", "/dev/stdout").decode()
+
+
+def clang_cuda(source, *flags, version=22):
+    """clang's IR for CUDA source text, which may include "prelude.h"."""
+    processor, ptx = ("sm_90", "+ptx80") if version > 14 else ("sm_80", "+ptx70")
+    return run(
+        f"clang-{version}", "-x", "cuda", "--cuda-device-only", "-nocudainc", "-nocudalib", "-std=c++17", "-w",
+        f"--cuda-gpu-arch={processor}", "-Xclang", "-target-feature", "-Xclang", ptx, "-fno-math-errno",
+        f"-I{CASES / 'kernels'}", "-S", "-emit-llvm", *flags, "-", "-o", "-", stdin=source,
+    ).decode()  # fmt: skip
