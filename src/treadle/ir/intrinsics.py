@@ -144,6 +144,13 @@ def instantiate(name: str, overloads: list[Type], table: TypeTable) -> tuple[str
 
 
 TABLES: Final = {
+    "llvm.nvvm.tex.": "treadle.ir.tables.nvvm_images",
+    "llvm.nvvm.tld4.": "treadle.ir.tables.nvvm_images",
+    "llvm.nvvm.txq.": "treadle.ir.tables.nvvm_images",
+    "llvm.nvvm.suld.": "treadle.ir.tables.nvvm_images",
+    "llvm.nvvm.sust.": "treadle.ir.tables.nvvm_images",
+    "llvm.nvvm.suq.": "treadle.ir.tables.nvvm_images",
+    "llvm.nvvm.istypep.": "treadle.ir.tables.nvvm_images",
     "llvm.nvvm.": "treadle.ir.tables.nvvm",
     "llvm.": "treadle.ir.tables.generic",
     "treadle.": "treadle.ir.tables.builtins",
