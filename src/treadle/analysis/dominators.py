@@ -69,7 +69,7 @@ class Dominators:
         return len(entries) == 1 and entries[0] is source and self.dominates(target, block)
 
     def available_at(self, value: Value, at: Instruction) -> bool:
-        """Whether `value` has always been computed just before `at`. For a phi's operand, ask at the end of its block."""
+        """Whether `value` is always computed before `at`. For a phi's operand, ask at the end of its block."""
         if not isinstance(value, Instruction) or at.block.number < 0:
             return True
         if value.opcode == op.INVOKE:

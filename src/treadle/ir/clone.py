@@ -15,6 +15,7 @@ from treadle.ir.constants import (
     Undef,
     as_constant,
 )
+from treadle.ir.layout import DataLayout
 from treadle.ir.metadata import DebugRecord, Location, MDNode, MDValue, Metadata
 from treadle.ir.module import Comdat, Function, GlobalAlias, GlobalValue, GlobalVariable, Module
 from treadle.ir.types import Type
@@ -285,7 +286,7 @@ def copy_module(source: Module) -> Module:
     """A copy that can be changed without touching the source."""
     target = Module(source.name)
     target.source_filename, target.assembly = source.source_filename, source.assembly.copy()
-    target.set_target(source.triple, source.layout.text)
+    target.triple, target.layout = source.triple, DataLayout(source.layout.text, source.layout.implied)
     target.types = source.types.copy()
     target.constants = source.constants.copy(target.types)
     cloner = ModuleCloner(target)

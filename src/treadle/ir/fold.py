@@ -1,4 +1,4 @@
-"""Constant folding. A result may be more defined than the instruction: `undef` counts as zero where that is simplest."""
+"""Constant folding. A result may be more defined than the instruction: `undef` counts as zero where that is simple."""
 
 from __future__ import annotations
 

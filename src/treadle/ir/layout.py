@@ -2,34 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Final
-
 from treadle.errors import InvalidIRError, UnsupportedError
 from treadle.ir import types
 from treadle.ir.constants import ConstantAggregate, ConstantInt, ConstantZero
 from treadle.ir.types import Type
 from treadle.ir.values import Value
-
-_SPIR: Final = "i64:64-v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-v512:512-v1024:1024"
-_NVPTX: Final = "p6:32:32-i64:64-i128:128-i256:256-v16:16-v32:32-n16:32:64"
-_DEFAULTS: Final = {
-    "nvptx64": f"e-{_NVPTX}",
-    "nvptx": f"e-p:32:32-{_NVPTX}",
-    "spir64": f"e-{_SPIR}-G1",
-    "spir": f"e-p:32:32-{_SPIR}-G1",
-    "spirv64": f"e-{_SPIR}-n8:16:32:64-G1",
-    "spirv32": f"e-p:32:32-{_SPIR}-n8:16:32:64-G1",
-    "amdgcn": (
-        "e-m:e-p:64:64-p1:64:64-p2:32:32-p3:32:32-p4:64:64-p5:32:32-p6:32:32-p7:160:256:256:32-p8:128:128:128:48-"
-        f"p9:192:256:256:32-{_SPIR}-v2048:2048-n32:64-S32-A5-G1-ni:7:8:9"
-    ),
-    "x86_64": "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128",
-}
-
-
-def default_layout(triple: str) -> str:
-    """The layout of a triple's architecture, or "" for one that treadle has no target for."""
-    return _DEFAULTS.get(triple.partition("-")[0], "")
 
 
 def align_up(offset: int, align: int) -> int:
@@ -62,10 +39,11 @@ class Offsets:
 
 
 class DataLayout:
-    """A parsed `target datalayout` string."""
+    """A parsed `target datalayout` string. One that is only `implied` by the triple is not written to files."""
 
-    def __init__(self, text: str = "") -> None:
+    def __init__(self, text: str = "", implied: bool = False) -> None:
         self.text = text
+        self.implied = implied
         self.big_endian = False
         self.alloca_space = 0
         self.program_space = 0

@@ -11,8 +11,9 @@ from treadle.ir import types
 from treadle.ir.attributes import NO_ATTRIBUTE_LIST, NO_ATTRIBUTES
 from treadle.ir.constants import Constant, ConstantTable, as_constant
 from treadle.ir.intrinsics import Intrinsic, find_intrinsic, instantiate
-from treadle.ir.layout import DataLayout, default_layout
+from treadle.ir.layout import DataLayout
 from treadle.ir.metadata import NOWHERE, MDNode
+from treadle.ir.triples import default_layout
 from treadle.ir.types import Type, TypeTable
 from treadle.ir.values import Argument, Block, Instruction, Value
 
@@ -242,7 +243,7 @@ class Module:
     def set_target(self, triple: str, layout: str = "") -> None:
         """Sets the triple, and the layout, which is the triple's own unless one is given."""
         self.triple = triple
-        self.layout = DataLayout(layout or default_layout(triple))
+        self.layout = DataLayout(layout) if layout else default_layout(triple)
 
     def functions(self) -> list[Function]:
         return [value for value in self.globals if isinstance(value, Function)]

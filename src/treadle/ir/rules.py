@@ -187,9 +187,13 @@ def _alignment(inst: Instruction) -> str:
     return "" if 0 < align <= 1 << 32 and not align & (align - 1) else "the alignment must be a power of two up to 2^32"
 
 
+def accessed_type(inst: Instruction) -> Type:
+    """What a load, store or atomic operation reads or writes."""
+    return inst.type if inst.opcode == op.LOAD else inst.operands[0 if inst.opcode == op.STORE else 1].type
+
+
 def _access(inst: Instruction) -> str:
-    opcode, atomic = inst.opcode, inst.atomic
-    type = inst.type if opcode == op.LOAD else inst.operands[0 if opcode == op.STORE else 1].type
+    opcode, atomic, type = inst.opcode, inst.atomic, accessed_type(inst)
     if not inst.address.type.is_pointer:
         return f"the address must be a pointer, not {inst.address.type}"
     if not type.is_sized():

@@ -9,6 +9,9 @@ from __future__ import annotations
 import re
 from typing import Final
 
+from treadle.errors import InvalidIRError, LimitError, Place
+from treadle.ir.limits import MAX_NESTING
+
 INTEGER: Final = 0
 FLOATING: Final = 1
 POINTER: Final = 2
@@ -24,8 +27,8 @@ class Type:
     """One flat record for every kind of type. Fields that a kind does not use are zero or empty."""
 
     __slots__ = (
-        "bits", "count", "element", "fields", "is_aggregate", "is_float", "is_int", "is_pointer", "is_vector", "kind",
-        "name", "numbers", "opaque", "packed", "scalable", "scalar", "space", "variadic",
+        "_sized", "bits", "count", "element", "fields", "is_aggregate", "is_float", "is_int", "is_pointer", "is_vector",
+        "kind", "name", "numbers", "opaque", "packed", "scalable", "scalar", "space", "variadic",
     )  # fmt: skip
 
     def __init__(self, kind: int, name: str = "", bits: int = 0) -> None:
@@ -40,6 +43,7 @@ class Type:
         self.opaque = False
         self.scalable = False
         self.variadic = False
+        self._sized = False
         self.is_int = kind == INTEGER
         self.is_float = kind == FLOATING
         self.is_pointer = kind == POINTER
@@ -62,7 +66,9 @@ class Type:
 
     def is_sized(self) -> bool:
         if self.kind == STRUCT:
-            return not self.opaque and all(field.is_sized() for field in self.fields)
+            if not self._sized:  # remembered, or structures that share members would take exponential time
+                self._sized = not self.opaque and all(field.is_sized() for field in self.fields)
+            return self._sized
         if self.kind == ARRAY:
             return self.element.is_sized()
         return self.kind != FUNCTION and (self.kind != SPECIAL or self is X86_AMX)
@@ -238,6 +244,27 @@ class TypeTable:
         made = self.named[free] = Type(STRUCT, free)
         made.opaque = True
         return made
+
+    def check_nesting(self, place: Place) -> None:
+        """Refuses a named structure that holds itself or lies too deep. Readers call this before they use sizes."""
+        depths: dict[Type, int] = {}
+        for type in self.named.values():
+            _depth(type, 0, depths, place)
+
+
+def _depth(type: Type, above: int, depths: dict[Type, int], place: Place) -> int:
+    if not type.is_aggregate:
+        return 0
+    depth = depths.get(type, 0)
+    if depth < 0:
+        raise InvalidIRError(f"the type {type} holds itself", place)
+    if depth == 0 and above < MAX_NESTING:
+        depths[type] = -1
+        members = type.fields if type.kind == STRUCT else [type.element]
+        depth = depths[type] = 1 + max([_depth(member, above + 1, depths, place) for member in members], default=0)
+    if above + max(depth, 1) > MAX_NESTING:
+        raise LimitError(f"types nest past the limit of {MAX_NESTING} levels", place)
+    return depth
 
 
 def define_struct(struct: Type, fields: list[Type], packed: bool = False) -> None:

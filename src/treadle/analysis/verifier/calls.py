@@ -1,0 +1,173 @@
+"""The rules of calls, and of the attributes that calls and functions share."""
+
+from __future__ import annotations
+
+import re
+from typing import Final
+
+from treadle.ir import opcodes as op
+from treadle.ir import types
+from treadle.ir.attributes import AttributeList, Attributes
+from treadle.ir.constants import ConstantFloat, ConstantInt, Undef
+from treadle.ir.module import Function
+from treadle.ir.rules import holds_floats
+from treadle.ir.tables.attributes import ATTRIBUTES
+from treadle.ir.types import VOID, Type
+from treadle.ir.values import InlineAsm, Instruction
+
+_PLACES: Final = {"f": "a function", "p": "a parameter", "r": "a result"}
+_EXCLUSIVE: Final = [
+    "byval inalloca preallocated nest byref sret", "byval inalloca preallocated nest byref inreg", "inalloca readonly",
+    "sret returned", "zeroext signext noext", "readnone readonly writeonly", "noinline alwaysinline",
+    "writable readnone", "writable readonly", "optnone optsize optdebug", "optnone minsize optdebug",
+    "sanitize_realtime sanitize_realtime_blocking",
+]  # fmt: skip
+_RIVALS: Final = {
+    name: [other for group in _EXCLUSIVE if name in group.split() for other in group.split() if other != name]
+    for name in " ".join(_EXCLUSIVE).split()
+}
+_ONCE: Final = ("nest", "returned", "sret", "swiftself", "swiftasync", "swifterror")
+_UNIQUE_BUNDLES: Final = (
+    "deopt funclet gc-transition cfguardtarget ptrauth kcfi preallocated gc-live clang.arc.attachedcall".split()
+)
+_RANGE: Final = re.compile(r"i(\d{1,8}) (-?\d{1,400}), (-?\d{1,400})")
+
+
+def check_attributes(attributes: AttributeList, result: Type, parameters: list[Type]) -> str:
+    problem = check_set(attributes.function, "f", VOID) or check_set(attributes.result, "r", result)
+    if len(attributes.parameters) > len(parameters):
+        return "there are attributes for a parameter that does not exist"
+    seen = ""
+    for index, each in enumerate(attributes.parameters):
+        problem = problem or check_set(each, "p", parameters[index])
+        if not each.items or (len(each.items) == 1 and each.has("noundef")):
+            continue
+        for name in _ONCE:
+            if each.has(name):
+                if name in seen.split():
+                    return f"only one parameter may be '{name}'"
+                seen += f" {name}"
+        if each.has("sret") and (index > 1 or result is not VOID):
+            return "'sret' belongs on the first or second parameter of a void function"
+        if each.has("inalloca") and index != len(parameters) - 1:
+            return "'inalloca' belongs on the last parameter"
+        if each.has("returned") and result.scalar.kind != parameters[index].scalar.kind:
+            return "a 'returned' parameter must have the result's type"
+    return problem
+
+
+def check_set(attributes: Attributes, place: str, type: Type) -> str:
+    for name, argument in attributes.items.items():
+        kind = ATTRIBUTES.get(name)
+        if kind is None:
+            continue
+        if place not in kind.places:
+            return f"'{name}' cannot be an attribute of {_PLACES[place]}"
+        if place != "f" and not _can_describe(kind.needs, type, name):
+            return f"'{name}' cannot be an attribute of {type}"
+        for rival in _RIVALS.get(name, ()):
+            if attributes.has(rival):
+                return f"the attributes '{name}' and '{rival}' exclude each other"
+        if argument is not None and not _is_sound_argument(name, argument, type):
+            return f"'{name}' cannot have the argument {argument}"
+    if attributes.has("optnone") and not attributes.has("noinline"):
+        return "'optnone' needs 'noinline'"
+    return ""
+
+
+def _can_describe(needs: str, type: Type, name: str) -> bool:
+    if needs == "pointer":
+        return (type.scalar if name == "align" else type).is_pointer
+    if needs == "integer":
+        return (type.scalar if name == "range" else type).is_int
+    return holds_floats(type) if needs == "float" else type is not VOID or name != "noundef"
+
+
+def _is_sound_argument(name: str, argument: Type | int | str, type: Type) -> bool:
+    if isinstance(argument, Type):
+        return name == "elementtype" or argument.is_sized()
+    if isinstance(argument, int):
+        return argument > 0 and (
+            not name.startswith("align") or (argument <= 1 << 32 and not argument & (argument - 1))
+        )
+    if name == "range":
+        parts = _RANGE.fullmatch(argument)
+        return parts is not None and int(parts[1]) == type.scalar.bits and (parts[2] != parts[3] or parts[2] == "0")
+    return bool(argument)
+
+
+def check_call(call: Instruction) -> str:
+    site, callee = call.site, call.callee
+    problem = check_attributes(site.attributes, call.type, [argument.type for argument in call.arguments()])
+    if problem:
+        return problem
+    if site.bundles:
+        tags = [bundle[0] for bundle in site.bundles if bundle[0] in _UNIQUE_BUNDLES]
+        if len(tags) != len(set(tags)):
+            return "a call has two operand bundles of one kind"
+    if call.flags & op.MUSTTAIL:
+        problem = _check_musttail(call)
+    if isinstance(callee, InlineAsm):
+        return problem or _check_assembly(call, callee)
+    if isinstance(callee, Function) and callee.name.startswith(("llvm.", "treadle.")):
+        return problem or _check_intrinsic_call(call, callee)
+    if call.opcode == op.CALL_BR:
+        return "callbr is only for inline assembly"
+    if call.type is types.TOKEN or types.METADATA in call.source_type.fields or types.TOKEN in call.source_type.fields:
+        return "only an intrinsic can take metadata, or take or give a token"
+    if site.convention == "amdgpu_kernel" or site.convention == "ptx_kernel":
+        return f"a function under {site.convention} cannot be called"
+    return problem
+
+
+def _check_musttail(call: Instruction) -> str:
+    function, following = call.block.function, call.next
+    if following is not None and following.opcode == op.BITCAST:
+        following = following.next
+    if following is None or following.opcode != op.RET:
+        return "a musttail call must be followed by ret"
+    if (
+        following.operands
+        and following.operands[0] not in (call, call.next)
+        and not isinstance(following.operands[0], Undef)
+    ):
+        return "the result of a musttail call must be returned"
+    is_tail_convention = function.convention in ("tailcc", "swifttailcc")
+    if call.site.convention != function.convention or not (
+        is_tail_convention or call.source_type is function.value_type
+    ):
+        return "a musttail call must have its caller's type and convention"
+    return ""
+
+
+def _check_intrinsic_call(call: Instruction, callee: Function) -> str:
+    if callee.value_type is not call.source_type:
+        return f"{callee} is called at a type other than its own"
+    intrinsic = callee.intrinsic
+    if intrinsic is None:
+        return ""
+    if "#" in intrinsic.signature:
+        for index, word in enumerate(intrinsic.words()[1:]):
+            if word[0] == "#" and not isinstance(call.operands[index], (ConstantInt, ConstantFloat)):
+                return f"argument {index + 1} of {callee} must be a constant"
+    if intrinsic.name.startswith("llvm.lifetime."):
+        pointer = call.operands[0]
+        if pointer.opcode != op.ALLOCA and not (isinstance(pointer, Undef) and pointer.is_poison):
+            return f"{callee} can only mark an alloca"
+    if intrinsic.name == "llvm.bswap" and call.type.scalar.bits % 16:
+        return "llvm.bswap needs an even number of bytes"
+    return f"{callee} cannot be invoked" if call.opcode != op.CALL and intrinsic.name != "llvm.donothing" else ""
+
+
+def _check_assembly(call: Instruction, assembly: InlineAsm) -> str:
+    constraints = assembly.constraints.split(",") if assembly.constraints else []
+    outputs = len([each for each in constraints if each.startswith("=") and "*" not in each[:3]])
+    labels = len([each for each in constraints if each.startswith("!")])
+    inputs = len([each for each in constraints if not each.startswith(("~", "!"))]) - outputs
+    result = call.type
+    results = 0 if result is VOID else len(result.fields) if result.kind == types.STRUCT else 1
+    if results != outputs or (outputs == 1 and result.kind == types.STRUCT):
+        return f"the inline assembly has {outputs} outputs, and the call gives {result}"
+    if inputs != len(call.source_type.fields) or call.source_type.variadic:
+        return f"the inline assembly has {inputs} inputs, and the call passes {len(call.source_type.fields)}"
+    return "only callbr can have label constraints" if labels and call.opcode != op.CALL_BR else ""

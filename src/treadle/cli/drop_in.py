@@ -1,0 +1,75 @@
+"""The verbs that stand in for LLVM's tools, with their everyday flags."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import re
+
+from treadle.cli.common import Parser, instruments_of, read, report_times, write
+from treadle.driver import files, pipelines
+from treadle.driver.targets import BACK_ENDS
+from treadle.ir.triples import TripleChoice
+from treadle.targets.target import Options
+
+
+def _parser(verb: str, examples: list[str]) -> Parser:
+    parser = Parser(verb, examples)
+    parser.add_argument("input", nargs="?", default="-", metavar="IN", help="default: standard input")
+    parser.add_argument("-o", dest="output", metavar="OUT", help="- is standard output")
+    parser.add_value("mtriple", "TRIPLE", "the triple, in place of the module's")
+    parser.add_value("march", "NAME", "the architecture, in place of the triple's")
+    parser.add_value("mcpu", "NAME", "the processor, such as sm_90")
+    parser.add_argument("-mattr", "--mattr", action="append", default=[], metavar="LIST", help="such as +ptx80")
+    parser.add_instruments()
+    return parser
+
+
+def _options(given: argparse.Namespace, level: int) -> Options:
+    features = [feature for listed in given.mattr for feature in listed.split(",") if feature]
+    versions = [int(feature[4:]) for feature in features if re.fullmatch(r"\+ptx\d{2,3}", feature)]
+    return Options(given.mcpu, level, ptx_version=max(versions, default=0), features=features)
+
+
+def _as_pipeline(argument: str, known: list[str]) -> str:
+    """`-O2` and the old way of naming a pass, `-sroa`, as entries of -passes."""
+    name = argument.lstrip("-") if argument.startswith("-") else ""
+    if re.fullmatch(r"O[0-3]", name):
+        return f"-passes=default<{name}>"
+    return f"-passes={name}" if name in known else argument
+
+
+def opt(arguments: list[str]) -> None:
+    parser = _parser("opt", ["-O3 -S kernel.ll", "-passes=sroa,instcombine -verify-each -S kernel.ll -o out.ll"])
+    help = "passes to run, in order; -O0 to -O3 and -NAME are short for entries"
+    parser.add_argument("-passes", "--passes", "-p", action="append", default=[], metavar="LIST", help=help)
+    parser.add_flag("S", "write text")
+    parser.add_flag("disable-output", "write nothing")
+    parser.add_flag("print-passes", "list the passes")
+    known = pipelines.known_passes()
+    given = parser.parse_args([_as_pipeline(argument, list(known)) for argument in arguments])
+    if given.print_passes:
+        print("\n".join(f"{name:28}{step.summary}" for name, step in known.items()))
+        return
+    instruments, passes = instruments_of(given), ",".join(given.passes)
+    module = read(given.input, TripleChoice(given.mtriple, given.march, keeps_layout=True), instruments)
+    level = max([int(level) for level in re.findall(r"default<O(\d)>", passes)], default=2)
+    pipelines.optimise(module, passes, _options(given, level), instruments)
+    if not given.disable_output:
+        write(given.output or "-", files.serialise(module, ".ll" if given.S else ".bc"))
+    report_times(given, instruments)
+
+
+def llc(arguments: list[str]) -> None:
+    parser = _parser("llc", ["-mcpu=sm_90 kernel.ll -o kernel.ptx", "-march=nvptx -mcpu=sm_20 < kernel.ll"])
+    parser.add_level(2)
+    parser.add_argument("-fp-contract", "--fp-contract", choices=["on", "off", "fast"], default="on")
+    parser.add_flag("verify-machineinstrs", "the same as -verify-each")
+    given = parser.parse_args(arguments)
+    given.verify_each |= given.verify_machineinstrs
+    instruments, options = instruments_of(given), _options(given, given.level)
+    options.fma = {"on": None, "off": False, "fast": True}[given.fp_contract]
+    module = read(given.input, TripleChoice(given.mtriple, given.march, BACK_ENDS[0].triple), instruments)
+    beside_input = "-" if given.input == "-" else os.path.splitext(given.input)[0] + ".s"
+    write(given.output or beside_input, pipelines.generate(module, options, False, instruments).data)
+    report_times(given, instruments)

@@ -1,0 +1,70 @@
+"""Finds the verb, and turns what it raises into a message and an exit status."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+
+import treadle
+from treadle.errors import OptionError, TreadleError
+
+REFUSED, WRONG_CALL, OWN_FAULT = 1, 2, 70
+
+# verb: the function that serves it, and what it does
+VERBS = {
+    "compile": ("native:compile", "optimise a module and compile it for a target"),
+    "convert": ("native:convert", "write a module in another format"),
+    "run": ("run:run", "run a kernel on a GPU or on the simulator"),
+    "check": ("native:check", "read and verify modules"),
+    "opt": ("drop_in:opt", "run passes, with the flags of LLVM's opt"),
+    "llc": ("drop_in:llc", "generate code, with the flags of LLVM's llc"),
+}
+
+
+def _usage() -> str:
+    verbs = "".join(f"  {verb:11}{summary}\n" for verb, (_, summary) in VERBS.items())
+    return f"""usage: treadle VERB [ARGUMENT...]
+
+{verbs}
+examples:
+  treadle compile kernel.ll -t sm_90 -o kernel.ptx
+  treadle run --grid 4 --block 256 kernel.ll 2.0 x.npy y.npy 1000
+  treadle opt -O3 -S kernel.ll
+
+`treadle VERB --help` describes a verb, and `treadle --version` this build."""
+
+
+def _dispatch(arguments: list[str]) -> None:
+    verb = arguments[0] if arguments else ""
+    if verb in ("-h", "--help"):
+        print(_usage())
+    elif verb == "--version":
+        core = importlib.import_module("treadle.ir.values").__file__ or ""
+        print(f"treadle {treadle.__version__} ({'interpreted' if core.endswith('.py') else 'compiled by mypyc'})")
+    elif verb in VERBS:
+        module, _, function = VERBS[verb][0].partition(":")
+        getattr(importlib.import_module(f"treadle.cli.{module}"), function)(arguments[1:])
+    else:
+        raise OptionError(f"{f'there is no verb {verb!r}' if verb else 'a verb is needed'}\n{_usage()}")
+
+
+def main(arguments: list[str] | None = None) -> int:
+    try:
+        _dispatch(sys.argv[1:] if arguments is None else arguments)
+        sys.stdout.flush()
+    except TreadleError as error:
+        print(error if error.place else f"treadle: error: {error}", file=sys.stderr)
+        return WRONG_CALL if isinstance(error, OptionError) else REFUSED
+    except BrokenPipeError:  # the reader has gone, as `head` does; Python must not try to flush again
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        return 130
+    except Exception:
+        import traceback
+
+        traceback.print_exc()
+        print("treadle: internal error: this is a fault of treadle's own, not of the input", file=sys.stderr)
+        return OWN_FAULT
+    return 0

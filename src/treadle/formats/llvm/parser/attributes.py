@@ -1,0 +1,128 @@
+"""Reads attributes and calling conventions."""
+
+from __future__ import annotations
+
+import re
+from typing import Final
+
+from treadle.formats.llvm import keywords
+from treadle.formats.llvm.parser.tokens import HASH, QUOTE, is_number, starts
+from treadle.formats.llvm.parser.types import TypeParser
+from treadle.formats.llvm.upgrade import upgrade_attributes
+from treadle.ir import opcodes as op
+from treadle.ir.attributes import NO_ATTRIBUTES, STRING, Argument, Attributes
+from treadle.ir.tables.attributes import ATTRIBUTES
+from treadle.ir.types import Type
+
+_WORD: Final = re.compile(r"[a-z][a-z_]+")
+_ACCESS: Final = "(none|read|write|readwrite)"
+_MEMORY: Final = re.compile(rf"({_ACCESS}|\w+: {_ACCESS})(, \w+: {_ACCESS})*")
+_VALUE_WORDS: Final = frozenset(
+    ["true", "false", "null", "none", "undef", "poison", "zeroinitializer", "asm", "inf", "nan", "qnan", "snan"]
+    + [row.name for row in op.TABLE]
+)
+
+
+class AttributeParser(TypeParser):
+    def __init__(self, text: str, name: str) -> None:
+        super().__init__(text, name)
+        self.groups: dict[str, Attributes] = {}
+        self._singles: dict[str, Attributes] = {}
+
+    def read_groups(self) -> None:
+        """Reads every `attributes #0 = { ... }` ahead of its uses, which come first in a file."""
+        position = -1
+        for _ in range(self.tokens.count("attributes")):
+            position = self.tokens.index("attributes", position + 1)
+            self.seek(position + 1)
+            if not starts(self.token, HASH) or not is_number(self.token):
+                raise self.expected("an attribute group's number")
+            key = self.take()
+            self.expect("=")
+            self.expect("{")
+            items = self.groups.get(key, NO_ATTRIBUTES).items.copy()
+            while not self.accept("}"):
+                if not self._attribute(items, None, True):
+                    raise self.expected("an attribute")
+            self.groups[key] = upgrade_attributes(items, True)
+        self.seek(0)
+
+    def _attribute(self, items: dict[str, Argument], pointee: Type | None, keeps_unknown: bool) -> bool:
+        """Reads one attribute, if one is next. An unknown one is taken to be a newer LLVM's where that is safe."""
+        token = self.token
+        if starts(token, QUOTE):
+            key = STRING + self.string()
+            items[key] = self.string() if self.accept("=") else ""
+            return True
+        kind = ATTRIBUTES.get(token)
+        if kind is None and (not keeps_unknown or token in _VALUE_WORDS or not _WORD.fullmatch(token)):
+            return False
+        start = self.position
+        self.take()
+        argument = "text" if kind is None else kind.argument
+        if argument == "number":
+            self.accept("=")
+            items[token] = self.bracketed_number() if self.token == "(" else self.number()
+        elif argument == "type":
+            if self.accept("("):
+                pointee = self.type()
+                self.expect(")")
+            if pointee is None:
+                raise self.error(f"{token} needs a type, as in {token}(i32)", start)
+            items[token] = pointee
+        elif argument == "text" and (self.token == "(" or (kind is not None and token != "uwtable")):
+            text = items[token] = self.bracketed_text()
+            if token == "memory" and not _MEMORY.fullmatch(text):
+                raise self.error("expected accesses such as memory(read, argmem: readwrite)", start)
+        else:
+            items[token] = None
+        return True
+
+    def value_attributes(self, pointee: Type | None = None, is_parameter: bool = True) -> Attributes:
+        """The attributes of a parameter or a result. A typed pointer's `pointee` serves a bare `byval`."""
+        token = self.token
+        if not token or not (ord(token[0]) >= 97 or ord(token[0]) == QUOTE):
+            return NO_ATTRIBUTES
+        if token not in ATTRIBUTES and token in self.words:
+            return NO_ATTRIBUTES
+        start = self.position
+        items: dict[str, Argument] = {}
+        while self._attribute(items, pointee, is_parameter):
+            pass
+        if self.position != start + 1 or pointee is not None:
+            return upgrade_attributes(items, False) if items else NO_ATTRIBUTES
+        found = self._singles.get(token)
+        if found is None:
+            found = self._singles[token] = upgrade_attributes(items, False)
+        return found
+
+    def function_attributes(self) -> Attributes:
+        """A group that is never defined is empty, as in LLVM."""
+        found = NO_ATTRIBUTES
+        while True:
+            token = self.token
+            if starts(token, HASH) and is_number(token):
+                group = self.groups.get(self.take(), NO_ATTRIBUTES)
+                found = group if found is NO_ATTRIBUTES else Attributes(found.items | group.items)
+            elif token in ATTRIBUTES or (starts(token, QUOTE) and token.endswith('"')):
+                items = found.items.copy()
+                while not self.token.endswith(":") and self._attribute(items, None, False):
+                    pass
+                found = upgrade_attributes(items, True)
+            else:
+                return found
+
+    def convention(self) -> str:
+        token = self.token
+        if token in self.words:
+            return ""
+        number = keywords.CONVENTIONS.get(token, keywords.RETIRED_CONVENTIONS.get(token, -1))
+        if number >= 0:
+            self.take()
+        elif self.accept("cc"):
+            number = self.number(10)
+        elif token.startswith("cc") and token[2:].isdecimal() and len(token) < 7:
+            number = int(self.take()[2:])
+        elif self.accept("riscv_vls_cc"):
+            number = 106 + self.bracketed_number(17).bit_length()
+        return keywords.convention_name(max(number, 0))

@@ -1,0 +1,183 @@
+"""Splits text into tokens, which are plain strings, and steps through them."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from typing import Final
+
+from treadle.errors import LimitError, ParseError, Place
+from treadle.ir.limits import MAX_NESTING
+from treadle.ir.metadata import Source
+from treadle.ir.types import spell_name
+
+_TOKEN: Final = re.compile(
+    r"""[ \t\r\n]*+ (?: (?: ;[^\r\n]*+ | /\*.*?\*/ ) [ \t\r\n]*+ )*+
+    (   [,=()]
+      | [%@!#^$c]? "[^"]*+" :?+
+      | [%@!#^] [-\w$.\\]++
+      | [-+\w$.]++ :?+
+      | /\* .*+
+      | .
+      | \Z
+    )""",
+    re.VERBOSE | re.ASCII | re.DOTALL,
+)
+_ESCAPE: Final = re.compile(rb"\\([0-9a-fA-F]{2}|\\)")
+
+
+class TokenSource(Source):
+    """Text in which a position is a token's index. Offsets are found only when a place is asked for."""
+
+    def __init__(self, name: str, text: str) -> None:
+        super().__init__(name)
+        self._text = text
+        self._offsets: list[int] = []
+        self._lines: list[int] = []
+
+    def place(self, position: int) -> Place:
+        text = self._text
+        if not self._offsets:
+            self._lines = [0, *[match.end() for match in re.finditer("\n", text)], len(text) + 1]
+            self._offsets = [match.start(1) for match in _TOKEN.finditer(text)]
+        offset = min(self._offsets[min(position, len(self._offsets) - 1)], len(text.rstrip()))
+        line = bisect_right(self._lines, offset)
+        start = self._lines[line - 1]
+        return Place(self.name, line, offset - start + 1, text[start : self._lines[line] - 1].rstrip("\r"))
+
+
+def _unescape(match: re.Match[bytes]) -> bytes:
+    return b"\\" if match[1] == b"\\" else bytes([int(match[1], 16)])
+
+
+def unquote_bytes(text: str) -> bytes:
+    """The bytes that the text between two quotes stands for."""
+    data = text.encode("utf-8", "surrogateescape")
+    return _ESCAPE.sub(_unescape, data) if "\\" in text else data
+
+
+def unquote(text: str) -> str:
+    return unquote_bytes(text).decode("utf-8", "surrogateescape") if "\\" in text else text
+
+
+def is_number(token: str) -> bool:
+    """Whether a name such as `%12` is a number."""
+    return len(token) > 1 and 48 <= ord(token[1]) <= 57 and token[1:].isdecimal()
+
+
+def name_of(token: str) -> str:
+    """What `%x` or `@"x y"` is called, which is nothing if it is a number."""
+    if is_number(token):
+        return ""
+    return unquote(token[2:-1]) if token.endswith('"') else token[1:]
+
+
+def key_of(token: str) -> str:
+    """The one spelling of a name under which it is looked up."""
+    return token[0] + spell_name(name_of(token)) if token.endswith('"') else token
+
+
+def starts(token: str, character: int) -> bool:
+    return len(token) > 1 and ord(token[0]) == character
+
+
+PERCENT: Final = 37
+AT: Final = 64
+BANG: Final = 33
+HASH: Final = 35
+QUOTE: Final = 34
+DOLLAR: Final = 36
+
+
+class Cursor:
+    """`token` is the next one, and empty at the end."""
+
+    def __init__(self, text: str, name: str) -> None:
+        self.source = TokenSource(name, text)
+        self.tokens: list[str] = _TOKEN.findall(text)
+        self.last = len(self.tokens)
+        self.tokens += ["", "", ""]
+        self.position = 0
+        self.token = self.tokens[0]
+        self.depth = 0
+
+    def seek(self, position: int) -> None:
+        self.position = position
+        self.token = self.tokens[position]
+
+    def take(self) -> str:
+        token = self.token
+        if self.position < self.last:
+            self.position += 1
+            self.token = self.tokens[self.position]
+        return token
+
+    def peek(self) -> str:
+        """The token after the next."""
+        return self.tokens[self.position + 1]
+
+    def accept(self, token: str) -> bool:
+        if self.token != token:
+            return False
+        self.take()
+        return True
+
+    def expect(self, token: str) -> None:
+        if self.token != token:
+            raise self.expected(f"'{token}'")
+        self.take()
+
+    def more(self, closer: str, is_first: bool) -> bool:
+        """Whether a list has another item. Takes the comma before it, or else the closing bracket."""
+        if self.accept(closer):
+            return False
+        if not is_first and not self.accept(","):
+            raise self.expected(f"',' or '{closer}'")
+        return True
+
+    def error(self, message: str, position: int = -1) -> ParseError:
+        return ParseError(message, self.source.place(self.position if position < 0 else position))
+
+    def expected(self, what: str) -> ParseError:
+        token = self.token
+        if token == '"' or token.startswith("/*"):
+            return self.error(f"this {'string' if len(token) == 1 else 'comment'} is never closed")
+        return self.error(f"expected {what}, found {repr(token[:40]) if token else 'the end of the file'}")
+
+    def descend(self) -> None:
+        self.depth += 1
+        if self.depth > MAX_NESTING:
+            raise LimitError(f"nesting is past the limit of {MAX_NESTING} levels", self.source.place(self.position))
+
+    def number(self, bits: int = 64) -> int:
+        """An unsigned decimal number."""
+        token = self.token
+        if len(token) == 1 and 48 <= ord(token[0]) <= 57:
+            return ord(self.take()[0]) - 48
+        if not token.isdecimal() or not token.isascii() or len(token) > 20 or int(token) >> bits:
+            raise self.expected(f"a number of at most {bits} bits")
+        return int(self.take())
+
+    def bracketed_number(self, bits: int = 64) -> int:
+        self.expect("(")
+        number = self.number(bits)
+        self.expect(")")
+        return number
+
+    def string(self) -> str:
+        if not starts(self.token, QUOTE) or not self.token.endswith('"'):
+            raise self.expected("a string")
+        return unquote(self.take()[1:-1])
+
+    def bracketed_text(self) -> str:
+        """The tokens between two parentheses, spaced as LLVM spaces them."""
+        self.expect("(")
+        text, depth = "", 0
+        while depth or self.token != ")":
+            if not self.token:
+                raise self.expected("')'")
+            token = self.take()
+            depth += int(token == "(") - int(token == ")")
+            text += token if not text or token in (",", ")") or text.endswith("(") else " " + token
+        self.take()
+        return text
