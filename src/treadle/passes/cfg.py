@@ -1,0 +1,138 @@
+"""Edits to the control-flow graph that keep the phis in step."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from treadle.analysis.dominators import dominators_of
+from treadle.ir import opcodes as op
+from treadle.ir.builder import Builder
+from treadle.ir.constants import ConstantInt
+from treadle.ir.module import Function
+from treadle.ir.types import VOID
+from treadle.ir.values import Block, Instruction, Value
+
+_MAX_EDGES: Final = 256
+
+
+def has_phis(block: Block) -> bool:
+    first = block.first
+    return first is not None and first.opcode == op.PHI
+
+
+def is_crowded(block: Block) -> bool:
+    """Whether its phis are so long that editing them an edge at a time would take quadratic time."""
+    return len(block.uses) > _MAX_EDGES and has_phis(block)
+
+
+def taken_successor(terminator: Instruction, condition: ConstantInt) -> Block:
+    """Where a conditional branch or a switch goes when its condition has this value."""
+    operands = terminator.operands
+    if terminator.opcode == op.COND_BR:
+        target = operands[1 if condition.value else 2]
+    else:
+        cases = operands[2::2]
+        target = operands[2 * cases.index(condition) + 3 if condition in cases else 1]
+    assert isinstance(target, Block)
+    return target
+
+
+def is_plain_branch(terminator: Instruction) -> bool:
+    """Whether its edges may be split or sent elsewhere."""
+    return op.BR <= terminator.opcode <= op.SWITCH
+
+
+def remove_unreachable(function: Function) -> bool:
+    """Deletes the blocks that cannot run. Only there can a value depend on itself, so most passes start with this."""
+    dominators_of(function)
+    dead: list[Block] = []
+    block = function.first
+    while block is not None:
+        if block.number < 0 and not (block.terminator.opcode == op.UNREACHABLE and _is_empty_label(block)):
+            dead.append(block)
+        block = block.next
+    if dead:
+        delete_blocks(dead)
+    return bool(dead)
+
+
+def _is_empty_label(block: Block) -> bool:
+    return block.first is block.last and block.is_address_taken()
+
+
+def delete_blocks(dead: list[Block]) -> None:
+    """Deletes blocks that only each other branch to. One whose address is taken stays, as a bare `unreachable`."""
+    doomed = set(dead)
+    survivors = {successor: None for block in dead for successor in block.successors() if successor not in doomed}
+    for survivor in survivors:
+        for phi in survivor.phis():
+            for index in range(len(phi.incoming) - 1, -1, -1):
+                if phi.incoming[index] in doomed:
+                    phi.remove_incoming(index)
+    for block in dead:
+        function, following, loc = block.function, block.next, block.terminator.loc
+        for inst in block.instructions():
+            if inst.uses:
+                inst.replace_uses(function.module.constants.poison(inst.type))
+        block.erase()
+        if block.is_address_taken():
+            function.place(block, following)
+            block.insert(Instruction(op.UNREACHABLE, VOID, [], loc))
+
+
+def replace_terminator(block: Block, opcode: int, operands: list[Value]) -> None:
+    """Gives a block another terminator. Phis lose the edges that are gone; new edges are the caller's to add."""
+    old = block.terminator
+    lost: dict[Block, int] = {}
+    for target in old.operands:
+        if isinstance(target, Block) and has_phis(target):
+            lost[target] = lost.get(target, 0) + 1
+    for target in operands:
+        if isinstance(target, Block) and target in lost:
+            lost[target] -= 1
+    for successor, count in lost.items():
+        for _ in range(count):
+            successor.forget_edge(block)
+    new = Instruction(opcode, VOID, operands, old.loc)
+    new.records = old.records
+    hints = old.attachment("llvm.loop")
+    if hints is not None and opcode != op.UNREACHABLE:
+        new.attach("llvm.loop", hints)
+    old.erase()
+    block.insert(new)
+
+
+def redirect(source: Block, old: Block, new: Block) -> int:
+    """Sends the edges from `source` to `old` to `new`, and says how many there were. It changes no phi."""
+    terminator, count = source.terminator, 0
+    for index in range(len(terminator.operands)):
+        if terminator.operands[index] is old:
+            terminator.set_operand(index, new)
+            count += 1
+    return count
+
+
+def can_split_predecessors(block: Block, sources: list[Block]) -> bool:
+    return not op.is_pad(block.first_non_phi().opcode) and all(is_plain_branch(each.terminator) for each in sources)
+
+
+def split_predecessors(block: Block, sources: list[Block], name: str = "") -> Block:
+    """Makes the edges from `sources` reach a block through a new one, which is returned."""
+    middle = block.function.add_block(name, block)
+    builder = Builder(middle)
+    builder.loc = sources[0].terminator.loc
+    moved = set(sources)
+    for phi in block.phis():
+        entries = [index for index, source in enumerate(phi.incoming) if source in moved]
+        value = phi.operands[entries[0]]
+        if any(phi.operands[index] is not value for index in entries):
+            value = merged = builder.phi(phi.type, phi.name)
+            for index in entries:
+                merged.add_incoming(phi.operands[index], phi.incoming[index])
+        for index in reversed(entries):
+            phi.remove_incoming(index)
+        phi.add_incoming(value, middle)
+    for source in sources:
+        redirect(source, block, middle)
+    builder.branch(block)
+    return middle

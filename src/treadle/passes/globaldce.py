@@ -1,0 +1,66 @@
+"""Dead globals: keeps kernels and what other modules may need, such as `llvm.used`, and all that those refer to."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from treadle.ir.module import Comdat, Function, GlobalValue, Module
+from treadle.ir.values import Instruction, Value
+from treadle.passes.manager import Context, Pass
+
+
+def remove_dead_globals(module: Module, context: Context) -> bool:
+    return remove_unused(module, list(module.globals))
+
+
+def remove_unused(module: Module, candidates: list[GlobalValue]) -> bool:
+    """Deletes those of the candidates that nothing needs."""
+    for function in module.functions():
+        function.load_body()
+    annotated = {node.value_at(0) for node in module.named_metadata.get("nvvm.annotations", [])}
+    dead = {value: None for value in candidates if _is_optional(value) and value not in annotated}
+    needs: dict[GlobalValue, list[GlobalValue]] = {}
+    groups: dict[Comdat, list[GlobalValue]] = {}
+    for value in dead:
+        for holder in _holders(value):
+            needs.setdefault(holder, []).append(value)
+        if value.comdat is not None:
+            groups.setdefault(value.comdat, []).append(value)
+    work = [value for value in module.globals if value not in dead]
+    while work:
+        live = work.pop()
+        group = [] if live.comdat is None else groups.pop(live.comdat, [])  # a linker takes a comdat whole
+        for value in needs.get(live, []) + group:
+            if value in dead:
+                del dead[value]
+                work.append(value)
+    for value in dead:
+        module.remove(value)
+    for comdat in groups:
+        module.comdats.pop(comdat.name, None)
+    return bool(dead)
+
+
+def _is_optional(value: GlobalValue) -> bool:
+    return value.is_declaration or (value.is_discardable and not (isinstance(value, Function) and value.is_kernel))
+
+
+def _holders(value: GlobalValue) -> dict[GlobalValue, None]:
+    """The globals whose bodies or initialisers mention a global."""
+    found: dict[GlobalValue, None] = {}
+    work: list[Value] = [value]
+    seen: set[Value] = set()
+    while work:
+        for use in work.pop().uses:
+            user = use.user
+            if isinstance(user, Instruction):
+                found[user.block.function] = None
+            elif isinstance(user, GlobalValue):
+                found[user] = None
+            elif user not in seen:
+                seen.add(user)
+                work.append(user)
+    return found
+
+
+GLOBALDCE: Final = Pass("globaldce", "delete globals that nothing needs", on_module=remove_dead_globals)
