@@ -38,8 +38,7 @@ def pipeline(level: int) -> list[Pass]:
         return [*across_functions, INSTCOMBINE, DCE, GLOBALDCE]
     return [
         *across_functions,
-        INSTCOMBINE,  # on the selects that simplifying the control flow has made
-        SROA,  # on the allocas that those selects held
+        SROA,  # again, for the indices that have become constant and the branches that have become selects
         LICM,
         GVN,  # after hoisting, which brings together what several loops computed
         INSTCOMBINE,

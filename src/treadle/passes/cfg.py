@@ -104,12 +104,14 @@ def replace_terminator(block: Block, opcode: int, operands: list[Value]) -> None
 
 def redirect(source: Block, old: Block, new: Block) -> int:
     """Sends the edges from `source` to `old` to `new`, and says how many there were. It changes no phi."""
-    terminator, count = source.terminator, 0
-    for index in range(len(terminator.operands)):
-        if terminator.operands[index] is old:
-            terminator.set_operand(index, new)
-            count += 1
-    return count
+    terminator = source.terminator
+    if len(old.uses) < len(terminator.operands):  # a long switch
+        edges = [use.index for use in old.uses if use.user is terminator]
+    else:
+        edges = [index for index, target in enumerate(terminator.operands) if target is old]
+    for index in edges:
+        terminator.set_operand(index, new)
+    return len(edges)
 
 
 def can_split_predecessors(block: Block, sources: list[Block]) -> bool:

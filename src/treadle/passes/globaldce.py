@@ -21,8 +21,9 @@ def remove_unused(module: Module, candidates: list[GlobalValue]) -> bool:
     dead = {value: None for value in candidates if _is_optional(value) and value not in annotated}
     needs: dict[GlobalValue, list[GlobalValue]] = {}
     groups: dict[Comdat, list[GlobalValue]] = {}
+    mentions = {value: _constants_holding(value) for value in dead}
     for value in dead:
-        for holder in _holders(value):
+        for holder in _holders([value, *mentions[value]]):
             needs.setdefault(holder, []).append(value)
         if value.comdat is not None:
             groups.setdefault(value.comdat, []).append(value)
@@ -36,6 +37,8 @@ def remove_unused(module: Module, candidates: list[GlobalValue]) -> bool:
                 work.append(value)
     for value in dead:
         module.remove(value)
+    for constant in [each for value in dead for each in mentions[value]]:
+        constant.release()  # debug info may still refer to it
     for comdat in groups:
         module.comdats.pop(comdat.name, None)
     return bool(dead)
@@ -45,21 +48,28 @@ def _is_optional(value: GlobalValue) -> bool:
     return value.is_declaration or (value.is_discardable and not (isinstance(value, Function) and value.is_kernel))
 
 
-def _holders(value: GlobalValue) -> dict[GlobalValue, None]:
-    """The globals whose bodies or initialisers mention a global."""
-    found: dict[GlobalValue, None] = {}
+def _constants_holding(value: GlobalValue) -> dict[Value, None]:
+    found: dict[Value, None] = {}
     work: list[Value] = [value]
-    seen: set[Value] = set()
     while work:
         for use in work.pop().uses:
+            user = use.user
+            if not isinstance(user, (Instruction, GlobalValue)) and user not in found:
+                found[user] = None
+                work.append(user)
+    return found
+
+
+def _holders(values: list[Value]) -> dict[GlobalValue, None]:
+    """The globals whose bodies or initialisers use any of these."""
+    found: dict[GlobalValue, None] = {}
+    for value in values:
+        for use in value.uses:
             user = use.user
             if isinstance(user, Instruction):
                 found[user.block.function] = None
             elif isinstance(user, GlobalValue):
                 found[user] = None
-            elif user not in seen:
-                seen.add(user)
-                work.append(user)
     return found
 
 

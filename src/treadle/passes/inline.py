@@ -9,7 +9,7 @@ from treadle.ir import opcodes as op
 from treadle.ir.constants import Constant, ConstantInt
 from treadle.ir.module import Function, GlobalValue, Module, called_function
 from treadle.ir.types import TOKEN
-from treadle.ir.values import Instruction
+from treadle.ir.values import InlineAsm, Instruction
 from treadle.passes.globaldce import remove_unused
 from treadle.passes.inline_call import inline_call
 from treadle.passes.manager import Context, Pass
@@ -78,40 +78,41 @@ class _Inliner:
         self.graph = CallGraph(module)
         self.sizes: dict[Function, int] = {}
         self.budget = _GROWTH
+        self.indirect: set[Function] = set()  # those that have had a call through a pointer
         self.inlined: dict[GlobalValue, None] = {}
 
     def run(self) -> bool:
         changed = False
         for function in self.graph.order:
+            self._inline_into(function, _GROWTH_FACTOR)
             for _ in range(_MAX_ROUNDS):
-                indirect = self._inline_into(function)
                 changed |= self.context.run_on(function, self.cleanup)
-                self.sizes.pop(function, None)
-                if not any(call.parent is not None and called_function(call) for call in indirect):
+                if function not in self.indirect or self.forced_only or not self._inline_into(function, 0):
                     break
+            self.sizes.pop(function, None)
         if self.inlined:
             remove_unused(self.module, list(self.inlined))
         return changed or bool(self.inlined)
 
-    def _inline_into(self, caller: Function) -> list[Instruction]:
-        """Gives the indirect calls that the caller then has."""
+    def _inline_into(self, caller: Function, growth: int) -> bool:
         instructions = caller.instructions()
-        size, has_indirect = len(instructions), False
-        self.budget += _GROWTH_FACTOR * size
+        size = len(instructions)
+        self.budget += growth * size
         for call in reversed(instructions):  # splitting a block moves what follows the call
             if call.opcode != op.CALL:
                 continue
             callee = called_function(call)
-            has_indirect = has_indirect or callee is None
-            if callee is not None and callee.first is not None and self._should_inline(call, callee, size):
+            if callee is None:
+                if not isinstance(call.callee, InlineAsm):
+                    self.indirect.add(caller)
+            elif callee.first is not None and self._should_inline(call, callee, size):
                 size += self.sizes[callee]
                 self.budget -= self.sizes[callee]
-                has_indirect = has_indirect or any(each.type.is_pointer for each in callee.arguments)
                 inline_call(call, callee)
                 self.inlined[callee] = None
-        if not has_indirect or self.forced_only:
-            return []
-        return [inst for inst in caller.instructions() if inst.opcode == op.CALL and called_function(inst) is None]
+                if callee in self.indirect:
+                    self.indirect.add(caller)
+        return size > len(instructions)
 
     def _should_inline(self, call: Instruction, callee: Function, caller_size: int) -> bool:
         caller, asked = call.block.function, call.site.attributes.function

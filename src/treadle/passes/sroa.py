@@ -11,6 +11,7 @@ from treadle.analysis.pointers import (
     Address,
     is_by_value,
     is_plain_transfer,
+    is_safe_to_load,
     known_alignment,
     object_size,
     transfer_size,
@@ -18,6 +19,7 @@ from treadle.analysis.pointers import (
 )
 from treadle.ir import opcodes as op
 from treadle.ir.builder import Builder
+from treadle.ir.layout import is_scalable
 from treadle.ir.module import Function, GlobalVariable, intrinsic_name
 from treadle.ir.values import Instruction
 from treadle.passes.cfg import remove_unreachable
@@ -60,6 +62,8 @@ def replace_allocas(function: Function, context: Context) -> bool:
                 ready.append(alloca)
                 continue
             parts = split_alloca(alloca)
+            if parts is None and _load_before_selecting(alloca):
+                parts, changed = split_alloca(alloca), True
             if parts is not None:
                 ready += parts
             elif is_promotable(alloca):
@@ -71,6 +75,26 @@ def replace_allocas(function: Function, context: Context) -> bool:
         if ready:
             promote(function, ready)
         allocas, changed = left, True
+    return changed
+
+
+def _load_before_selecting(alloca: Instruction) -> bool:
+    """*(c ? p : q) becomes c ? *p : *q, which frees the arguments of functions such as std::min."""
+    layout, changed = alloca.block.function.module.layout, False
+    pointers = [alloca] + [user for user in alloca.users() if user.opcode == op.GEP or user.opcode == op.ADDRSPACECAST]
+    for select in dict.fromkeys([user for pointer in pointers for user in pointer.users() if user.opcode == op.SELECT]):
+        condition, p, q = select.operands
+        for load in select.users():
+            if load.opcode != op.LOAD or not load.is_plain_access() or is_scalable(load.type):
+                continue
+            size, builder = layout.store_size(load.type), Builder.before(load)
+            if is_safe_to_load(p, size, load.align, layout) and is_safe_to_load(q, size, load.align, layout):
+                values = builder.load(load.type, p, load.align), builder.load(load.type, q, load.align)
+                load.replace_with(builder.select(condition, values[0], values[1]))
+                changed = True
+        if not select.uses:
+            select.erase()
+            changed = True
     return changed
 
 

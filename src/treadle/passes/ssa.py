@@ -119,17 +119,31 @@ class _Promotion:
             variable.alloca.erase()
 
     def _place_merges(self, variable: _Variable) -> None:
-        assigning: list[Block] = []
-        is_read = False
-        for use in variable.alloca.uses:
-            user = use.user
-            if user.opcode == op.LOAD:
-                is_read = True
-            elif user.opcode == op.STORE and isinstance(user, Instruction) and user.block.number > 0:
-                assigning.append(user.block)
-        if is_read and assigning:
-            for block in frontiers_of(self.function).iterated(assigning):
+        loads: list[Instruction] = []
+        stores: list[Instruction] = []
+        for user in variable.alloca.users():
+            if user.opcode != op.CALL:
+                (loads if user.opcode == op.LOAD else stores).append(user)
+        if loads and stores and not self._is_settled(loads, stores):
+            for block in frontiers_of(self.function).iterated([store.block for store in stores]):
                 self.merges.setdefault(block, []).append(_Merge(variable, block))
+
+    def _is_settled(self, loads: list[Instruction], stores: list[Instruction]) -> bool:
+        """Whether, as for most variables, all stores are in one block, and one comes before every load."""
+        first = stores[0]
+        for store in stores:
+            if store.parent is not first.parent:
+                return False
+            if store is not first and store.comes_before(first):
+                first = store
+        if first.block.number > 0:
+            for load in loads:
+                if load.parent is first.parent:
+                    if load.comes_before(first):
+                        return False
+                elif not self.dominators.dominates(first.block, load.block):
+                    return False
+        return True
 
     def _rename(self, block: Block) -> None:
         variables, undo = self.variables, self.undo

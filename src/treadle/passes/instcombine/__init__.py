@@ -7,8 +7,7 @@ The laws, which make every rewrite point downhill:
 
 1. The result may be more defined than the original, never less. A flag is kept only where it still holds, and no
    value gains a use, since each use of `undef` may differ.
-2. The number of instructions never grows, but for one rule that frees allocas. A rule that rebuilds an operand asks
-   that nothing else uses it.
+2. The number of instructions never grows. A rule that rebuilds an operand asks that nothing else uses it.
 3. A constant goes on the right of a commutative operator or a comparison, so no other rule looks on the left.
 4. `x - C` is `x + -C`. Multiplying, and dividing without sign, by a power of two are shifts.
 5. A comparison with a constant is strict, and is `==` or `!=` where it can be.

@@ -59,18 +59,18 @@ def combine_instructions(function: Function, context: Context) -> bool:
         if inst.parent is None or inst.opcode == op.BR:
             continue
         operands = inst.operands.copy()
-        result = inst if not inst.uses and is_removable(inst) else _rewrite(work, inst, flat)
-        if result is None:
-            continue
-        changed = True
-        work.push_users(inst)
-        if result is not inst:
-            inst.replace_with(result)
-        elif inst.parent is not None:
-            if inst.uses or not is_removable(inst):
+        if not inst.uses and inst.opcode != op.STORE and is_removable(inst):
+            inst.erase()
+        else:
+            result = _rewrite(work, inst, flat)
+            if result is None:
+                continue
+            work.push_users(inst)
+            if result is inst:
                 work.push(inst)
             else:
-                inst.erase()
+                inst.replace_with(result)
+        changed = True
         for operand in operands:
             if not operand.uses:
                 work.push(operand)

@@ -1,14 +1,13 @@
-"""Rules for addresses, loads, stores and calls of intrinsics."""
+"""Rules for addresses, stores and calls of intrinsics."""
 
 from __future__ import annotations
 
 from typing import Final
 
-from treadle.analysis.pointers import COPIES, is_plain_transfer, is_safe_to_load, transfer_size
+from treadle.analysis.pointers import COPIES, is_plain_transfer, transfer_size
 from treadle.ir import opcodes as op
 from treadle.ir.builder import Builder
 from treadle.ir.constants import TRUE, ConstantFloat, ConstantInt, Undef, wrap
-from treadle.ir.layout import is_scalable
 from treadle.ir.module import intrinsic_name
 from treadle.ir.values import PLAIN_CALL, Instruction, Value
 from treadle.passes.instcombine.patterns import is_integer
@@ -20,8 +19,6 @@ def rewrite(b: Builder, inst: Instruction) -> Value | None:
     opcode, first = inst.opcode, inst.operands[0]
     if opcode == op.GEP:
         return None if inst.type.is_vector else _address(b, inst, first)
-    if opcode == op.LOAD:
-        return _load_of_select(b, inst, first) if first.opcode == op.SELECT else None
     if opcode == op.CALL:
         return None if inst.site.bundles or inst.flags & op.MUSTTAIL else _intrinsic(b, inst, first)
     # Storing undef may leave what was there.
@@ -53,18 +50,6 @@ def _address(b: Builder, gep: Instruction, base: Value) -> Value | None:
         return None
     total = wrap(inner.constant + outer.constant, layout.index_type(gep.type.space).bits)
     return b.offset(base.operands[0], total, gep.flags & base.flags & op.INBOUNDS)
-
-
-def _load_of_select(b: Builder, load: Instruction, choice: Value) -> Value | None:
-    # *(c ? p : q) = c ? *p : *q. This alone adds instructions: it lets the allocas behind std::min become values.
-    if not load.is_plain_access() or is_scalable(load.type) or load.type.is_aggregate:
-        return None
-    layout = b.module.layout
-    condition, p, q = choice.operands
-    size = layout.store_size(load.type)
-    if not (is_safe_to_load(p, size, load.align, layout) and is_safe_to_load(q, size, load.align, layout)):
-        return None
-    return b.select(condition, b.load(load.type, p, load.align), b.load(load.type, q, load.align))
 
 
 def _intrinsic(b: Builder, call: Instruction, x: Value) -> Value | None:

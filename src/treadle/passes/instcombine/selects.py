@@ -46,6 +46,10 @@ def rewrite(b: Builder, inst: Instruction) -> Value | None:
         return b.resize(condition, inst.type, is_integer(x, -1))
     if isinstance(condition, Instruction) and condition.opcode == op.ICMP:
         return _on_comparison(b, condition, x, y)
+    # (a cmpxchg succeeded ? what it expected : what it found) = what it found
+    if condition.opcode == op.EXTRACT_VALUE == y.opcode and condition.operands[0] is y.operands[0]:
+        exchange = y.operands[0]
+        return y if exchange.opcode == op.CMPXCHG and exchange.operands[1] is x else None
     return None
 
 

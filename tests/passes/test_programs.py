@@ -1,0 +1,75 @@
+"""Whole programs: they print the same after the passes, and real kernels come out valid and without their allocas."""
+
+import functools
+import subprocess
+
+import pytest
+
+from support.optimising import Gpu, optimised, output_of, parsed, run_passes
+from support.oracles import CASES, clang_cuda, llvm_print, run, tool
+from support.random_programs import random_program
+from treadle.formats.llvm.printer import print_module
+
+PIPELINES = [
+    "O1",
+    "O3",
+    "gvn licm dse dce",
+    "mem2reg sccp simplifycfg",
+    "sroa loop-simplify lcssa licm gvn function-attrs gvn",
+    "inline lcssa simplifycfg loop-simplify dse",
+]
+
+
+@functools.cache
+def reference(seed):
+    text = random_program(seed)
+    return text, output_of(text)
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("passes", PIPELINES)
+def test_random_programs_print_the_same(passes, seed):
+    text, want = reference(seed)
+    target = Gpu() if seed % 2 else None
+    assert output_of(print_module(run_passes(parsed(text), passes, target, verify=False))) == want
+
+
+@pytest.mark.parametrize(("seed", "debug"), [(1, "-g0"), (6, "-g0"), (15, "-g"), (35, "-g")])
+def test_csmith_programs_print_the_same(seed, debug, tmp_path):
+    command = [tool("csmith"), "--seed", str(seed), "--max-funcs", "3"]
+    source = subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout
+    flags = "-w", "-O2", "-Xclang", "-disable-llvm-passes", "-I/usr/include/csmith", "-S", "-emit-llvm"
+    text = run("clang-22", *flags, debug, "-x", "c", "-", "-o", "-", stdin=source).decode()
+    result = print_module(run_passes(parsed(text), "O3", verify=False))
+    llvm_print(result)
+    assert result.count("alloca") < text.count("alloca")
+    assert output_of(result) == output_of(text)
+
+
+@pytest.mark.parametrize("path", sorted(CASES.glob("kernels/*/O0.ll")), ids=lambda path: path.parent.name)
+def test_kernels_keep_only_indexed_arrays_in_memory(path):
+    before = path.read_text()
+    after = optimised(before, "O3", Gpu())
+    assert all("alloca [" in line or "alloca %" in line for line in after.splitlines() if " = alloca " in line)
+    assert after.count("\n  ") < before.count("\n  ")
+
+
+@pytest.mark.parametrize("passes", ["O0", "O3"])
+def test_debug_info_survives_inlining(passes):
+    source = (CASES / "kernels/bignum_muladd/kernel.cu").read_text()
+    flags = "-g", "--cuda-noopt-device-debug", "-O2", "-Xclang", "-disable-llvm-passes"
+    after = optimised(clang_cuda(source, *flags), passes, Gpu())
+    assert "inlinedAt" in after and "!llvm.loop" in after and "#dbg_" in after
+
+
+def test_a_long_chain_needs_no_recursion():
+    count = 3000
+    steps = [
+        f"b{n}:\n  %l{n} = load i32, ptr %v\n  %s{n} = add i32 %l{n}, 1\n  store i32 %s{n}, ptr %v\n  br label %b{n + 1}"
+        for n in range(count)
+    ]
+    head = "define i32 @f(i32 %x) {\n  %v = alloca i32\n  store i32 %x, ptr %v\n  br label %b0"
+    text = "\n".join([head, *steps, f"b{count}:\n  %r = load i32, ptr %v\n  ret i32 %r\n}}"])
+    [function] = run_passes(parsed(text), "O3", verify=False).definitions()
+    total, _ = function.instructions()
+    assert total.operands[1].value == count
