@@ -33,7 +33,7 @@ def test_every_operator_on_partly_known_operands():
 
 
 def test_a_counter_is_not_negative_only_if_it_cannot_wrap():
-    loop = "define void @{}() {{\ne:\nbr label %l\nl:\n%i = phi i8 [0, %e], [%n, %l]\n%n = add {} i8 %i, 4\nbr label %l\n}}\n"
+    loop = "define void @{}() {{ e: br label %l  l: %i = phi i8 [0, %e], [%n, %l]  %n = add {} i8 %i, 4  br label %l }}"
     module = parsed(loop.format("f", "nsw") + loop.format("g", ""))
     bounded, wrapping = (function.last.first for function in module.definitions())
     assert is_non_negative(bounded) and known_bits(wrapping) == (3, 0)

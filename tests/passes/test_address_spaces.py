@@ -28,7 +28,7 @@ def test_a_loop_carries_one_pointer_in_its_space():
 
 def test_constant_expressions_and_selects():
     body = inferred(
-        "%a = select i1 %c, ptr %fs, ptr getelementptr (i32, ptr addrspacecast (ptr addrspace(3) @tile to ptr), i64 2); "
+        "%a = select i1 %c, ptr %fs, ptr getelementptr (i32, ptr addrspacecast (ptr addrspace(3) @tile to ptr), i8 2); "
         "%b = getelementptr nusw i32, ptr %a, i64 %i; %v = atomicrmw add ptr %b, i32 1 monotonic"
     )
     assert "addrspacecast" not in body and "atomicrmw add ptr addrspace(3)" in body and "nusw" not in body

@@ -83,6 +83,22 @@ define void @f() {
     assert "store" in body and "noalias" not in body and "tail" not in body
 
 
+def test_calls_get_a_location_when_inlined_into_a_function_with_debug_info():
+    text = """
+define void @described() noinline !dbg !3 { ret void }
+define internal void @plain() alwaysinline { call void @described()  ret void }
+define void @f() !dbg !4 { call void @plain()  ret void }
+!llvm.module.flags = !{!0}
+!llvm.dbg.cu = !{!1}
+!0 = !{i32 2, !"Debug Info Version", i32 3}
+!1 = distinct !DICompileUnit(language: DW_LANG_C, file: !2, emissionKind: FullDebug)
+!2 = !DIFile(filename: "a.c", directory: "")
+!3 = distinct !DISubprogram(name: "described", unit: !1, spFlags: DISPFlagDefinition)
+!4 = distinct !DISubprogram(name: "f", unit: !1, spFlags: DISPFlagDefinition)
+"""
+    assert "call void @described(), !dbg" in optimised(text, "O0")
+
+
 @pytest.mark.parametrize(
     ("body", "want"),
     [

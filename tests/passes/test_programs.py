@@ -65,7 +65,7 @@ def test_debug_info_survives_inlining(passes):
 def test_a_long_chain_needs_no_recursion():
     count = 3000
     steps = [
-        f"b{n}:\n  %l{n} = load i32, ptr %v\n  %s{n} = add i32 %l{n}, 1\n  store i32 %s{n}, ptr %v\n  br label %b{n + 1}"
+        f"b{n}:\n  %l{n} = load i32, ptr %v\n  %s{n} = add i32 %l{n}, 1\n  store i32 %s{n}, ptr %v\nbr label %b{n + 1}"
         for n in range(count)
     ]
     head = "define i32 @f(i32 %x) {\n  %v = alloca i32\n  store i32 %x, ptr %v\n  br label %b0"

@@ -64,7 +64,7 @@ class _Inference:
         for inst in old:
             if inst.opcode == op.PHI and _sources(inst):
                 self._retire(inst)
-        for inst in reversed(old):
+        for inst in [user for user, _ in wanted if user.opcode == op.ADDRSPACECAST] + old[::-1]:
             erase_if_unused(inst)
         return True
 
@@ -193,7 +193,6 @@ class _Inference:
         new = self._in_space(pointer, self.spaces[pointer])
         if user.opcode == op.ADDRSPACECAST:
             user.replace_uses(new)
-            erase_if_unused(user)
             return
         user.set_operand(index, new)
         if user.opcode == op.CALL:

@@ -123,6 +123,8 @@ class _Inliner:
             return False
         if call.flags & op.MUSTTAIL or call.site.bundles or not self._are_compatible(call, caller, callee):
             return False
+        if call in call.operands:  # only in unreachable code
+            return False
         if callee not in self.sizes:
             self.sizes[callee] = _copyable_size(callee)
         size = self.sizes[callee]

@@ -19,7 +19,7 @@ from treadle.ir.attributes import NO_ATTRIBUTES, AttributeList
 from treadle.ir.builder import Builder
 from treadle.ir.clone import Cloner
 from treadle.ir.constants import FALSE
-from treadle.ir.metadata import Location, MDNode
+from treadle.ir.metadata import Location, MDLiteral, MDNode
 from treadle.ir.module import Function, GlobalVariable
 from treadle.ir.types import VOID, Type
 from treadle.ir.values import Argument, Block, CallSite, Instruction, Value
@@ -32,6 +32,9 @@ _PER_CALL: Final = ("alias.scope", "noalias", "callsite", "memprof")
 
 def inline_call(call: Instruction, callee: Function) -> None:
     caller = call.block.function
+    subprogram = caller.attachment("dbg")
+    if call.loc.debug is None and subprogram is not None:  # the calls in the body will need a location
+        call.loc = call.loc.with_debug(MDNode([MDLiteral("0"), subprogram], "DILocation", ["line", "scope"]))
     cloner = _BodyCloner(call.loc)
     for parameter in callee.arguments:
         copied = parameter.attributes.type("byval")

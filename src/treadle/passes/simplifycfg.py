@@ -70,7 +70,7 @@ class _Round:
         return changed
 
     def _remove_if_dead(self, block: Block) -> bool:
-        if block.uses or block is self.function.first:
+        if block.uses or block is self.function.first or any(is_crowded(each) for each in block.successors()):
             return False
         delete_blocks([block])
         return True
