@@ -1,0 +1,56 @@
+"""What the legalising passes ask about a target."""
+
+from __future__ import annotations
+
+from treadle.analysis.target_info import TargetInfo
+from treadle.ir.layout import align_up
+from treadle.ir.types import Type, integer
+from treadle.ir.values import Instruction
+from treadle.passes.manager import Context
+
+
+class Legality(TargetInfo):
+    """The answers for a plain machine with 32- and 64-bit registers. A back end's `TargetInfo` is a subclass.
+
+    Every target has i1 for logic and conditions, the integer operators at each of its widths, and loads, stores,
+    truncations and extensions of narrower integers.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.widths = [32, 64]  # of the integers that it computes with; the last is the widest
+        self.access_bytes = 8  # the most that one aligned load or store moves
+        self.access_lanes = 1  # and in how many registers
+        self.atomic_bits = 32  # the narrowest compare-and-swap
+        self.multiply_high = ""  # an intrinsic for the upper half of an unsigned product of the widest integers
+
+    def container(self, type: Type) -> Type:
+        """The integer type that holds this one: itself, at least an i32, or a whole number of the widest."""
+        if type.bits == 1 or type.bits in self.widths:
+            return type
+        return integer(32 if type.bits < 32 else align_up(type.bits, self.widths[-1]))
+
+    def packs(self, element: Type) -> bool:
+        """Whether a pair of these lives in one register."""
+        return False
+
+    def supports(self, operation: str, type: Type, flags: int = 0) -> bool:
+        """Whether there is an instruction for an intrinsic ("llvm.fma") or a float operator ("fdiv") on a type."""
+        return type.is_float and type.bits in (32, 64) and operation in ("fadd", "fsub", "fmul", "fdiv", "fneg", "fcmp")
+
+    def converts(self, source: Type, target: Type) -> bool:
+        """Whether there is an instruction between two floats, or between a float and one of the target's integers."""
+        return source.bits in (32, 64) and target.bits in (32, 64)
+
+    def has_atomic(self, operation: str, type: Type, access: Instruction) -> bool:
+        """Whether "load", "store", "cmpxchg" or an atomicrmw's operation exists, at the address of `access`."""
+        return type.is_int and type.bits in self.widths and operation in ("load", "store", "cmpxchg")
+
+    def is_private_space(self, space: int) -> bool:
+        """Whether no other thread can reach it."""
+        return False
+
+
+def legality_of(context: Context) -> Legality:
+    target = context.target
+    return target if isinstance(target, Legality) else Legality()

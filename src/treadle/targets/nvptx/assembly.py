@@ -1,0 +1,105 @@
+"""Inline assembly: its constraints, its operands' types, and the filling in of its template."""
+
+from __future__ import annotations
+
+import re
+from typing import Final
+
+from treadle.errors import UnsupportedError
+from treadle.ir import types
+from treadle.ir.metadata import Location
+from treadle.ir.types import VOID, Type, integer
+from treadle.ir.values import InlineAsm, Instruction, Value
+from treadle.passes.legalise.maker import Maker
+
+_REGISTER_BITS: Final = {"b": 1, "c": 16, "h": 16, "r": 32, "f": 32, "l": 64, "d": 64, "N": 64, "q": 128}
+IMMEDIATES: Final = ("n", "i")
+
+# The PTX version that these words show assembly to need, where the processor's first version may not have them.
+_VERSIONS: Final = [
+    (60, ".sync fns."), (62, "activemask"), (63, "nanosleep"), (64, "mma.sync"), (65, "ldmatrix m16n8k8 cvt.pack"),
+    (70, "tanh. ex2.approx.f16"), (71, "mma.sp f32.bf16 .parity"), (72, ".xorsign"), (73, "alloca stacksave"),
+    (74, "L1:: L2:: createpolicy discard. applypriority"), (75, "fence.proxy"), (76, "bmsk szext"),
+    (78, "::cta ::cluster bar.cta barrier.cta movmatrix"),
+    (80, "elect. cp.async.bulk cp.reduce expect_tx 16x2.relu .u16x2 .s16x2"),
+    (81, "multimem e4m3 e5m2 .satfinite st.async red.async"), (82, ".mmio"), (83, ".b128 tensormap ::entry ::func"),
+    (85, "ordered_metadata"), (86, "sync_restrict fence.acquire fence.release"),
+    (88, ".v8.b32 .v8.f32 .v4.b64 .v4.f64"),
+]  # fmt: skip
+
+
+def version_needed(template: str) -> int:
+    for version, words in reversed(_VERSIONS):
+        for word in words.split():
+            if word in template and (word != ".sync" or template.count(word) > template.count("bar.sync")):
+                return version
+    return 0
+
+
+class Constraints:
+    """A letter for each output and each input. An input may instead be the number of the output that it starts as."""
+
+    def __init__(self, text: str, loc: Location) -> None:
+        self.outputs: list[str] = []
+        self.inputs: list[str] = []
+        for constraint in text.split(",") if text else []:
+            if constraint.startswith("~"):
+                continue
+            is_output, letter = constraint.startswith("="), constraint.lstrip("=&%")
+            is_tied = letter.isdecimal() and int(letter) < len(self.outputs)
+            if letter not in _REGISTER_BITS and (is_output or not (is_tied or letter in IMMEDIATES)):
+                raise UnsupportedError(f"the assembly constraint '{constraint}' is not supported in PTX", loc.place())
+            (self.outputs if is_output else self.inputs).append(letter)
+
+    def fitted(self, letter: str, type: Type, make: Maker) -> Type:
+        """The type under which a value fills its register."""
+        if letter in IMMEDIATES:
+            return type
+        if type.is_aggregate:
+            raise make.refusal(f"{type} as an operand of inline assembly")
+        bits = _REGISTER_BITS[self.outputs[int(letter)] if letter.isdecimal() else letter]
+        return type if not type.is_vector and make.module.layout.bits_of(type) == bits else integer(bits)
+
+
+def _convert(make: Maker, value: Value, type: Type) -> Value:
+    if value.type is type:
+        return value
+    return make.from_integer(make.resize(make.as_integer(value), make.integer_like(type)), type)
+
+
+def fit_operands(make: Maker, call: Instruction, assembly: InlineAsm) -> None:
+    constraints, given = Constraints(assembly.constraints, call.loc), call.arguments()
+    is_struct = call.type.kind == types.STRUCT
+    results = call.type.fields if is_struct else [] if call.type is VOID else [call.type]
+    if len(results) != len(constraints.outputs) or len(given) != len(constraints.inputs):
+        raise UnsupportedError(f"the constraints '{assembly.constraints}' do not fit the call", call.loc.place())
+    outputs = [constraints.fitted(constraints.outputs[index], type, make) for index, type in enumerate(results)]
+    inputs = [constraints.fitted(constraints.inputs[index], each.type, make) for index, each in enumerate(given)]
+    if outputs == results and inputs == call.source_type.fields:
+        return
+    table = make.module.types
+    signature = table.function(table.struct(outputs) if is_struct else outputs[0] if outputs else VOID, inputs)
+    fitted = make.call_through(signature, assembly, [_convert(make, each, inputs[at]) for at, each in enumerate(given)])
+    if is_struct:
+        members = [_convert(make, make.extract_value(fitted, [index]), type) for index, type in enumerate(results)]
+        call.replace_with(make.structure(call.type, members))
+    else:
+        call.replace_with(_convert(make, fitted, call.type) if results else fitted)
+
+
+_REFERENCE: Final = re.compile(r"\$(\$|\d+|\{[^}]*\}|)")
+
+
+def fill_template(template: str, operands: list[str], unique: int, loc: Location) -> str:
+    pieces = _REFERENCE.split(template)
+    for index in range(1, len(pieces), 2):
+        reference = pieces[index]
+        number, _, modifier = reference.strip("{}").partition(":")
+        if number.isdecimal() and int(number) < len(operands) and modifier in ("", "c", "r", "n"):
+            text = operands[int(number)]
+            pieces[index] = text if modifier != "n" else text[1:] if text.startswith("-") else f"-{text}"
+        elif reference in ("$", "{:uid}", "{:comment}"):
+            pieces[index] = "$" if reference == "$" else "//" if modifier == "comment" else str(unique)
+        else:
+            raise UnsupportedError(f"inline assembly refers to '${reference}', which is no operand", loc.place())
+    return "".join(pieces)

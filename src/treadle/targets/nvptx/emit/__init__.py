@@ -1,0 +1,1 @@
+"""Prints legal IR as PTX, in one walk. `module` is the way in."""

@@ -1,0 +1,68 @@
+"""What the optimiser and the legaliser may ask about an NVIDIA GPU."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from treadle.ir import spaces
+from treadle.ir.types import Type
+from treadle.ir.values import Argument, Instruction, Value
+from treadle.passes.legalise.legality import Legality
+from treadle.targets.nvptx.machine import Machine
+from treadle.targets.nvptx.selection import atomic_rule, conversion_needs, rule_for
+
+CLUSTER_SHARED: Final = 7
+SPACE_NAMES: Final = {**spaces.NAMES, CLUSTER_SHARED: "shared::cluster"}
+_OVERLAPPING: Final = [(spaces.SHARED, CLUSTER_SHARED), (spaces.GLOBAL, spaces.PARAM)]
+
+
+def is_visible_to_others(space: int) -> bool:
+    """Whether other threads can write to it. Only there may an access be volatile or atomic."""
+    return space != spaces.LOCAL and space != spaces.CONSTANT and space != spaces.PARAM
+
+
+class NvptxInfo(Legality):
+    def __init__(self, machine: Machine) -> None:
+        super().__init__()
+        self.machine = machine
+        self.is_gpu = True
+        self.flat_space = spaces.GENERIC
+        self.widths = [16, 32, 64]
+        self.access_bytes = 16
+        self.access_lanes = 4
+        self.multiply_high = "llvm.nvvm.mulhi.ull"
+
+    def assumed_space(self, pointer: Value) -> int:
+        if isinstance(pointer, Argument) and pointer.function.is_kernel and not self.machine.is_opencl:
+            return -1 if pointer.attributes.has("byval") else spaces.GLOBAL
+        return -1
+
+    def allows_access(self, access: Value, space: int) -> bool:
+        return space in SPACE_NAMES
+
+    def spaces_overlap(self, first: int, second: int) -> bool:
+        pair = (min(first, second), max(first, second))
+        return first == second or pair[0] == spaces.GENERIC or pair in _OVERLAPPING
+
+    def is_read_only_space(self, space: int) -> bool:
+        return space == spaces.CONSTANT
+
+    def packs(self, element: Type) -> bool:
+        return element.is_float and element.bits == 16
+
+    def supports(self, operation: str, type: Type, flags: int = 0) -> bool:
+        rule = rule_for(operation, type, flags)
+        if rule is None or (self.machine.options.fma is False and operation == "llvm.fmuladd"):
+            return False
+        return self.machine.has(rule.sm, rule.version) or type.is_pointer  # the emitter says what a stack needs
+
+    def converts(self, source: Type, target: Type) -> bool:
+        sm, version = conversion_needs(source, target)
+        return source.bits <= 64 and target.bits <= 64 and self.machine.has(sm, version)
+
+    def has_atomic(self, operation: str, type: Type, access: Instruction) -> bool:
+        rule = atomic_rule(operation, type, access.block.function.module.layout.bits_of(type))
+        return rule is not None and self.machine.has(rule.sm, rule.version)
+
+    def is_private_space(self, space: int) -> bool:
+        return not is_visible_to_others(space)

@@ -1,0 +1,72 @@
+"""Lowers the kinds of global that PTX lacks: most aliases, and the lists of constructors and destructors."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from treadle.errors import UnsupportedError
+from treadle.ir.builder import Builder
+from treadle.ir.constants import ConstantInt
+from treadle.ir.module import Function, GlobalAlias, GlobalVariable, Module
+from treadle.ir.types import VOID
+from treadle.ir.values import Value
+from treadle.passes.manager import Context, Pass
+
+# The kernels that a loader is to launch, on one thread, before and after all others.
+_LISTS: Final = {"llvm.global_ctors": "nvptx$device$init", "llvm.global_dtors": "nvptx$device$fini"}
+
+
+def lower_symbols(module: Module, context: Context) -> bool:
+    aliases = module.aliases()
+    for alias in aliases:
+        if alias.is_ifunc or alias.is_interposable:
+            raise UnsupportedError(
+                f"{alias} is {'an ifunc' if alias.is_ifunc else 'a weak alias'}, which PTX lacks", alias.loc.place()
+            )
+        alias.replace_uses(alias.operands[0])
+    for alias in aliases:
+        if alias.is_local:
+            module.remove(alias)
+        else:
+            _check_alias(alias)
+    changed = bool(aliases)
+    for name, kernel in _LISTS.items():
+        listed = module.symbols.get(name)
+        if isinstance(listed, GlobalVariable):
+            _call_in_order(module, listed, kernel)
+            module.remove(listed)
+            changed = True
+    return changed
+
+
+def _check_alias(alias: GlobalAlias) -> None:
+    target = alias.operands[0]
+    if not isinstance(target, Function) or target.is_kernel or not (target.is_local or target.linkage == "external"):
+        message = f"PTX can export an alias only of a device function that is not weak, and {alias} is none"
+        raise UnsupportedError(message, alias.loc.place())
+
+
+def _call_in_order(module: Module, listed: GlobalVariable, name: str) -> None:
+    contents = listed.initializer
+    by_priority: dict[int, list[Value]] = {}
+    for entry in [] if contents is None else contents.operands:
+        if entry.operands and isinstance(entry.operands[0], ConstantInt) and entry.operands[1].tracked:
+            by_priority.setdefault(entry.operands[0].unsigned, []).append(entry.operands[1])
+    callees = [callee for priority in sorted(by_priority) for callee in by_priority[priority]]
+    if callees:
+        kernel = module.add_function(name, VOID, [])
+        kernel.convention, kernel.linkage, kernel.loc = "ptx_kernel", "weak_odr", listed.loc
+        builder = Builder(kernel.add_block())
+        builder.loc = listed.loc
+        for callee in callees if name.endswith("init") else callees[::-1]:
+            builder.call_through(kernel.value_type, callee, [])
+        builder.ret()
+
+
+LOWER_SYMBOLS: Final = Pass(
+    "nvptx-lower-symbols",
+    "resolve aliases, and make kernels that run the constructors and destructors",
+    on_module=lower_symbols,
+    required=True,
+    aliases=("nvptx-lower-ctor-dtor",),
+)

@@ -1,0 +1,67 @@
+"""The NVPTX back end, as the driver sees it."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from treadle.ir.module import Function, Module
+from treadle.passes.dce import DCE
+from treadle.passes.infer_address_spaces import INFER_ADDRESS_SPACES
+from treadle.passes.legalise.pipeline import LEGALISE, STEPS
+from treadle.passes.manager import Context, Pass
+from treadle.passes.sroa import SROA
+from treadle.targets.nvptx.arguments import LOWER_ARGUMENTS
+from treadle.targets.nvptx.calls import LOWER_CALLS
+from treadle.targets.nvptx.dialect import EXPAND_DIALECT
+from treadle.targets.nvptx.emit.module import emit_module
+from treadle.targets.nvptx.info import NvptxInfo
+from treadle.targets.nvptx.machine import Machine
+from treadle.targets.nvptx.placement import MARK_INVARIANT_LOADS, PLACE_ALLOCAS, PLACE_VARIABLES
+from treadle.targets.nvptx.symbols import LOWER_SYMBOLS
+from treadle.targets.target import Options, Program, Target
+
+PASSES: Final = [
+    EXPAND_DIALECT, LOWER_SYMBOLS, PLACE_VARIABLES, LOWER_ARGUMENTS, PLACE_ALLOCAS, MARK_INVARIANT_LOADS, LOWER_CALLS,
+    LEGALISE, *STEPS,
+]  # fmt: skip
+
+
+def _promote_copies(function: Function, context: Context) -> bool:
+    for argument in function.arguments:
+        if argument.attributes.has("byval"):
+            return context.run_on(function, [SROA])
+    return False
+
+
+_PROMOTE_COPIES: Final = Pass("nvptx-promote-copies", "keep copied byval arguments in registers", _promote_copies)
+
+
+class NvptxTarget(Target):
+    def __init__(self, triple: str, options: Options) -> None:
+        machine = Machine(triple, options)
+        super().__init__(triple, options, NvptxInfo(machine))
+
+    def preparation(self) -> list[Pass]:
+        return [EXPAND_DIALECT]
+
+    def lowering(self) -> list[Pass]:
+        tidy = self.options.level > 0
+        return [
+            EXPAND_DIALECT,
+            LOWER_SYMBOLS,
+            PLACE_VARIABLES,
+            LOWER_ARGUMENTS,
+            *([_PROMOTE_COPIES] if tidy else []),
+            PLACE_ALLOCAS,
+            *([INFER_ADDRESS_SPACES, DCE, MARK_INVARIANT_LOADS] if tidy else []),
+            LOWER_CALLS,  # nothing may move code from here on: a slot's accesses must stay beside their call
+            LEGALISE,
+        ]
+
+    def emit(self, module: Module) -> Program:
+        machine = Machine(self.triple, self.options)  # its version rises with this module's needs alone
+        return Program(machine.processor, emit_module(module, machine).encode("utf-8", "surrogateescape"))
+
+
+def create(triple: str, options: Options) -> Target:
+    return NvptxTarget(triple, options)
