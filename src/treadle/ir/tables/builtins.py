@@ -13,22 +13,45 @@ from treadle.ir.intrinsics import Intrinsic
 SYNCHRONISES: Final = op.READS | op.WRITES | op.HIDDEN | op.UNSAFE | op.CONVERGENT
 EXCHANGES: Final = op.HIDDEN | op.UNSAFE | op.CONVERGENT
 
+WARP_SIZE: Final = 32
+
+# Roundings, numbered as C's FLT_ROUNDS.
+TOWARD_ZERO: Final = 0
+NEAREST: Final = 1
+UPWARD: Final = 2
+DOWNWARD: Final = 3
+
 _FAMILIES: Final = [
     # (axis): 0, 1 or 2
     ("i32: #i32", 0, "thread.id block.id block.size grid.size"),
-    ("i32:", 0, "lane.id"),
-    # (barrier's number, how many threads or 0 for the whole block)
-    ("void: i32 i32", SYNCHRONISES, "barrier barrier.arrive"),
-    # (barrier's number, threads, predicate): a barrier that gives the number of true predicates
-    ("i32: i32 i32 i1", SYNCHRONISES, "barrier.count"),
+    # shared.size is the number of bytes of dynamic shared memory
+    ("i32:", 0, "lane.id shared.size"),
+    # (flat pointer, space): whether it points into that space
+    ("i1: p0 #i32", 0, "is.space"),
+    # ends the thread
+    ("void:", op.ANYTHING, "exit"),
+    # (barrier's number, how many threads or 0 for the whole block, whether a warp must come by one instruction)
+    ("void: i32 i32 #i1", SYNCHRONISES, "barrier barrier.arrive"),
+    # (the same three, predicate): a barrier that gives the number of true predicates
+    ("i32: i32 i32 #i1 i1", SYNCHRONISES, "barrier.count"),
     # (mask)
     ("void: i32", SYNCHRONISES, "warp.sync"),
     # (mask, value, lane): that lane's value
     ("T: i32 T i32", EXCHANGES, "warp.shuffle"),
     # (mask, predicate): a bit for each lane whose predicate is true
     ("i32: i32 i1", EXCHANGES, "warp.ballot"),
+    # (mask, value): a bit for each lane that has the same value
+    ("i32: i32 I", EXCHANGES, "warp.match"),
+    # (mask, value): all the lanes' values, combined
+    ("i32: i32 i32", EXCHANGES, "warp.add warp.and warp.or warp.xor warp.smin warp.smax warp.umin warp.umax"),
     # the lanes that run this instruction together
     ("i32:", EXCHANGES, "warp.active"),
+    # (operands, rounding): the operation of that name, rounded once in that direction
+    ("F: F #i32", 0, "rounded.sqrt"),
+    ("F: F F #i32", 0, "rounded.fadd rounded.fmul rounded.fdiv"),
+    ("F: F F F #i32", 0, "rounded.fma"),
+    ("F: F2 #i32", 0, "rounded.fptrunc"),
+    ("F: I #i32", 0, "rounded.sitofp rounded.uitofp"),
 ]
 
 

@@ -1,0 +1,167 @@
+"""Declarations of registers, variables and parameters, and the signatures that are made of them."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field, replace
+
+from treadle.errors import LimitError
+from treadle.formats.ptx.syntax import SPACES, TYPES, VECTORS, Operand, read_count, read_integer, read_operand, width_of
+from treadle.formats.ptx.tokens import Tokens
+from treadle.ir import types
+from treadle.ir.attributes import NO_ATTRIBUTES, AttributeList, Attributes
+from treadle.ir.limits import MAX_OBJECT_BYTES
+from treadle.ir.module import Module
+from treadle.ir.types import I1, I8, I32, PTR, VOID, Type
+
+STORAGE = {f".{name}" for name in ("reg", "global", "shared", "const", "local", "param")}
+
+
+@dataclass
+class Declaration:
+    """`storage` is "reg" or a state space. A dimension of 0 was left open. `series` is the N of `%r<N>`."""
+
+    at: int
+    storage: str
+    element: Type = VOID
+    lanes: int = 1
+    given_align: int = 0
+    name: str = ""
+    dimensions: list[int] = field(default_factory=list)
+    series: int | None = None
+    initialiser: Operand | None = None
+
+    @property
+    def count(self) -> int:
+        return math.prod(self.dimensions) * self.lanes
+
+    @property
+    def is_scalar(self) -> bool:
+        return not self.dimensions and self.lanes == 1
+
+    @property
+    def size(self) -> int:
+        return self.count * width_of(self.element) // 8
+
+    @property
+    def align(self) -> int:
+        return self.given_align or max(self.lanes * width_of(self.element) // 8, 1)
+
+    def type_in(self, module: Module) -> Type:
+        return self.element if self.is_scalar else module.types.array(self.element, self.count)
+
+
+def _read_qualifiers(tokens: Tokens) -> Declaration:
+    if tokens.peek() not in STORAGE:
+        raise tokens.expected("a state space")
+    found, pointee = Declaration(tokens.at, tokens.take()[1:]), False
+    while tokens.peek().startswith("."):
+        at, word = tokens.at, tokens.take()[1:]
+        if word == "align":
+            align = read_count(tokens)
+            if align.bit_count() != 1 or align > 1 << 23:
+                raise tokens.error("an alignment must be a power of two, up to 2^23", at)
+            found.given_align = found.given_align if pointee else align
+        elif word in TYPES:
+            found.element = TYPES[word]
+        elif word in VECTORS:
+            found.lanes = VECTORS[word]
+        elif word == "ptr" or (pointee and word in SPACES):
+            pointee = True
+        elif word == "attribute":
+            for expected in ("(", ".managed", ")"):
+                tokens.expect(expected)
+        else:
+            raise tokens.unsupported(f"'.{word}' in a declaration", at)
+    if found.element is VOID:
+        raise tokens.expected("a type")
+    if found.element is I1 and found.storage != "reg":
+        raise tokens.error("only a register can be a predicate", found.at)
+    return found
+
+
+def _read_declarator(tokens: Tokens, qualifiers: Declaration) -> Declaration:
+    found = replace(qualifiers, at=tokens.at, name=tokens.take_name(), dimensions=[])
+    if tokens.accept("<"):
+        found.series = read_count(tokens)
+        tokens.expect(">")
+    while tokens.accept("["):
+        found.dimensions.append(0 if tokens.peek() == "]" else read_integer(tokens))
+        if found.dimensions[-1] < 0:
+            raise tokens.error("an array's length cannot be negative", found.at)
+        tokens.expect("]")
+    if found.size > MAX_OBJECT_BYTES:
+        raise LimitError(f"{found.name} is past the limit of {MAX_OBJECT_BYTES} bytes", tokens.place(found.at))
+    if found.storage == "reg" and found.dimensions:
+        raise tokens.error("a register cannot be an array", found.at)
+    if found.series is not None and (found.storage != "reg" or found.lanes > 1):
+        raise tokens.unsupported("a numbered series of anything but scalar registers", found.at)
+    if tokens.accept("="):
+        if found.storage not in ("global", "const"):
+            raise tokens.error(f"a .{found.storage} variable cannot have an initialiser", found.at)
+        found.initialiser = read_operand(tokens)
+    return found
+
+
+def read_declarations(tokens: Tokens) -> list[Declaration]:
+    """One statement, which may declare several names."""
+    qualifiers = _read_qualifiers(tokens)
+    found = [_read_declarator(tokens, qualifiers)]
+    while tokens.accept(","):
+        found.append(_read_declarator(tokens, qualifiers))
+    tokens.expect(";")
+    return found
+
+
+def read_parameters(tokens: Tokens) -> list[Declaration]:
+    """A list in parentheses, if one comes next."""
+    found: list[Declaration] = []
+    if tokens.accept("("):
+        while not tokens.accept(")"):
+            if found:
+                tokens.expect(",")
+            found.append(_read_declarator(tokens, _read_qualifiers(tokens)))
+            last = found[-1]
+            if last.storage != "param" and (last.storage != "reg" or not last.is_scalar or last.series is not None):
+                raise tokens.error("a parameter must be .param, or one scalar .reg", last.at)
+    return found
+
+
+@dataclass
+class Signature:
+    """How a function's parameters and results are passed in IR.
+
+    An array goes `byval`, or by a plain pointer if its length is open, as the last one of a variadic function is.
+    A device function's scalars are all integers, since a caller may say .b32 where its callee says .f32.
+    """
+
+    results: list[Declaration]
+    parameters: list[Declaration]
+    is_kernel: bool = False
+
+    def result_types(self, module: Module) -> list[Type]:
+        found = []
+        for result in self.results:
+            unit = I8 if result.size % 4 else I32
+            array = module.types.array(unit, 8 * result.size // unit.bits)
+            found.append(types.integer(width_of(result.element)) if result.is_scalar else array)
+        return found
+
+    def type_in(self, module: Module) -> Type:
+        results = self.result_types(module)
+        result = module.types.struct(results) if len(results) > 1 else results[0] if results else VOID
+        return module.types.function(result, [self._parameter_type(each) for each in self.parameters])
+
+    def _parameter_type(self, parameter: Declaration) -> Type:
+        if not parameter.is_scalar:
+            return PTR
+        return parameter.element if self.is_kernel else types.integer(width_of(parameter.element))
+
+    def attributes_in(self, module: Module) -> AttributeList:
+        parameters = [
+            Attributes({"byval": module.types.array(I8, each.size), "align": each.align})
+            if each.size and not each.is_scalar
+            else NO_ATTRIBUTES
+            for each in self.parameters
+        ]
+        return AttributeList(Attributes({"convergent": None, "nounwind": None}), NO_ATTRIBUTES, parameters)

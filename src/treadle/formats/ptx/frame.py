@@ -1,0 +1,135 @@
+"""The names that a function's body can see, and its registers.
+
+A register's value is followed within a block. Only one that some block reads before writing gets an alloca.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from treadle.formats.ptx.declarations import Declaration, Signature
+from treadle.formats.ptx.syntax import Name
+from treadle.formats.ptx.terms import Term
+from treadle.formats.ptx.tokens import Tokens
+from treadle.ir.builder import Builder
+from treadle.ir.module import Function, GlobalValue
+from treadle.ir.types import I1, Type
+from treadle.ir.values import Block, Instruction, Value
+
+
+@dataclass(eq=False)
+class Register:
+    """A register, or a scalar `.param` variable, which behaves as one."""
+
+    name: str
+    type: Type
+    is_parameter: bool = False
+    home: Instruction | None = None
+
+
+@dataclass
+class Variable:
+    """Something in memory. `space` is where PTX has it, which for an alloca is not its pointer's space."""
+
+    pointer: Value
+    space: int
+    element_size: int = 1
+    size: int = 0
+
+
+@dataclass
+class VectorRegister:
+    lanes: list[Register]
+
+
+@dataclass
+class Targets:
+    """A `.branchtargets` list."""
+
+    labels: list[Name]
+
+
+Symbol = Register | VectorRegister | Variable | Block | Signature | Targets
+
+
+@dataclass
+class Scope:
+    names: dict[str, Symbol] = field(default_factory=dict)
+    series: dict[str, Declaration] = field(default_factory=dict)
+
+    def find(self, name: str) -> Symbol | None:
+        found = self.names.get(name)
+        if found is None and self.series:
+            for cut in range(len(name.rstrip("0123456789")), len(name)):
+                series = self.series.get(name[:cut])
+                if series is not None and len(name) - cut < 20 and int(name[cut:]) < (series.series or 0):
+                    return self.names.setdefault(name, Register(name, series.element))
+        return found
+
+
+class Frame:
+    """One function that is being built. `signatures` holds those of the functions that it may call."""
+
+    def __init__(self, function: Function, signatures: dict[GlobalValue, Signature]) -> None:
+        self.function = function
+        self.module = function.module
+        self.signatures = signatures
+        self.builder = Builder(function.entry)
+        self.scopes = [Scope()]
+        self.carry = Register("carry", I1)
+        self.own_variables: list[GlobalValue] = []
+        self._values: dict[Register, Term] = {}
+        self._changed: dict[Register, Term] = {}
+        self._unsaved: list[tuple[Instruction, dict[Register, Term]]] = []
+
+    def find(self, name: str) -> Symbol | None:
+        for scope in reversed(self.scopes):
+            found = scope.find(name)
+            if found is not None:
+                return found
+        value = self.module.symbols.get(name)
+        if value is None:
+            return None
+        type = value.value_type
+        return Variable(value, value.type.space, self.module.layout.size_of(type.element) if type.count else 1)
+
+    def declare(self, name: str, symbol: Symbol, tokens: Tokens, at: int) -> None:
+        if self.scopes[-1].names.setdefault(name, symbol) is not symbol:
+            raise tokens.error(f"{name} is declared twice", at)
+
+    def allocate(self, type: Type, align: int = 0, name: str = "") -> Instruction:
+        entry = self.function.entry
+        builder = Builder(entry, entry.first)
+        builder.loc = self.builder.loc
+        return builder.alloca(type, align, name=name)
+
+    def read(self, register: Register) -> Term:
+        """The value, in whichever type of the register's width it was last given."""
+        found = self._values.get(register)
+        if found is None:
+            if register.home is None:
+                register.home = self.allocate(register.type, name=register.name.lstrip("%"))
+            found = self._values[register] = Term(self.builder, self.builder.load(register.type, register.home))
+        return found
+
+    def write(self, register: Register, value: Term) -> None:
+        self._values[register] = self._changed[register] = value
+
+    def seal(self, last: Instruction) -> None:
+        """Ends a straight run of code: what it wrote is to be saved just before `last`."""
+        self._unsaved.append((last, self._changed))
+        self._values, self._changed = {}, {}
+
+    def end_block(self, terminator: Instruction, following: Block | None = None) -> None:
+        """Goes on in `following`, or in a new block that nothing reaches yet."""
+        self.seal(terminator)
+        following = following or Block(self.function)
+        self.function.place(following, terminator.block.next)
+        self.builder.move_to_end(following)
+
+    def save_registers(self) -> None:
+        for last, changed in self._unsaved:
+            builder = Builder.before(last)
+            for register, term in changed.items():
+                if register.home is not None:
+                    builder.store(Term(builder, term.value).viewed(register.type).value, register.home)

@@ -1,0 +1,33 @@
+"""The table of PTX's instructions: a module of rows for each family."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from treadle.formats.ptx.instructions import bits, comparisons, control, conversions, integers, memory, reals, warps
+from treadle.formats.ptx.operation import Operation, Row
+
+
+def _by_name() -> dict[str, list[Row]]:
+    table: dict[str, list[Row]] = {}
+    for family in (integers, bits, reals, comparisons, conversions, memory, control, warps):
+        for row in family.ROWS:
+            for name in row.names:
+                table.setdefault(name, []).append(row)
+    return table
+
+
+_ROWS: Final = _by_name()
+
+
+def lift(operation: Operation) -> None:
+    """Builds the IR of one instruction."""
+    row = next((row for row in _ROWS.get(operation.name, []) if row.fits(operation)), None)
+    if row is None:
+        raise operation.error(f"the instruction '{operation.spelling}' is unknown or not supported")
+    if len(operation.operands) not in row.counts:
+        wanted = " or ".join(map(str, row.counts))
+        raise operation.error(f"{operation.spelling} takes {wanted} operands, not {len(operation.operands)}")
+    result = row.lift(operation)
+    if result is not None:
+        operation.put(result)

@@ -1,0 +1,209 @@
+"""Loads, stores, atomics, fences and addresses."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from treadle.formats.ptx.frame import Register
+from treadle.formats.ptx.operation import Operation, Row
+from treadle.formats.ptx.syntax import SPACES, TYPES, VECTORS, Group, Name, Number, Operand, width_of
+from treadle.formats.ptx.terms import Term, vector_of
+from treadle.ir import opcodes as op
+from treadle.ir import spaces, types
+from treadle.ir.types import I1, I8, I32, PTR, Type
+from treadle.ir.values import Atomicity, Value
+
+_SCOPES: Final = {"cta": "block", "cluster": "cluster", "gpu": "device", "gl": "device", "sys": ""}
+_ORDERINGS: Final = {
+    "relaxed": op.MONOTONIC, "acquire": op.ACQUIRE, "release": op.RELEASE, "acq_rel": op.ACQ_REL, "sc": op.SEQ_CST,
+}  # fmt: skip
+# For unsigned, signed and float operands.
+_UPDATES: Final = {
+    "add": ("add", "add", "fadd"), "min": ("umin", "min", "fmin"), "max": ("umax", "max", "fmax"),
+    "and": ("and", "and", ""), "or": ("or", "or", ""), "xor": ("xor", "xor", ""), "exch": ("xchg", "xchg", ""),
+    "inc": ("uinc_wrap", "", ""), "dec": ("udec_wrap", "", ""),
+}  # fmt: skip
+_HINTS: Final = " ".join(
+    ["ca cg cs lu cv wb wt nc L1::no_allocate L2::cache_hint L2::64B L2::128B L2::256B"]
+    + [f"L{level}::evict_{when}" for level in (1, 2) for when in ("normal", "unchanged", "first", "last")]
+)
+_SPACE: Final = " ".join(SPACES)
+_ACCESS: Final = f"{_SPACE} {_HINTS} v2 v4 v8 cta cluster gpu sys relaxed"
+_STORED: Final = "|".join(kind for kind in TYPES if kind != "pred")
+
+
+def _inside(o: Operation, operand: Operand) -> Operand:
+    if not isinstance(operand, Group) or operand.bracket != "[" or len(operand.items) != 1:
+        raise o.error("expected an address in brackets", operand)
+    return operand.items[0]
+
+
+def _pointer(o: Operation, base: Operand, space: int) -> Term:
+    """What a register, number or variable points at in a space."""
+    type = types.pointer(o.parameter_space() if space == spaces.PARAM else space)
+    index_type = o.frame.module.layout.index_type()
+    if isinstance(base, Number):
+        return o.read(base, index_type).cast(op.INTTOPTR, type)
+    symbol = o.symbol(base)
+    assert isinstance(base, Name)
+    if isinstance(symbol, Register) and not symbol.is_parameter:
+        address = o.frame.read(symbol).as_integer()
+        return (address + base.offset if base.offset else address).cast(op.INTTOPTR, type)
+    pointer, own = o.pointer_to(base)
+    if space == spaces.GENERIC:
+        return pointer.cast(op.ADDRSPACECAST, PTR)
+    if own != space and (own, space) != (spaces.PARAM, spaces.LOCAL):
+        raise o.error(f"{base.name} is not in the {spaces.NAMES[space]} space", base)
+    return pointer
+
+
+def _address(o: Operation, index: int) -> Value:
+    return _pointer(o, _inside(o, o.operands[index]), o.choose(SPACES, spaces.GENERIC)).value
+
+
+def _scalar_parameter(o: Operation, index: int, bits: int) -> tuple[Register, int] | None:
+    """The scalar `.param` variable that an access names, if it does, and the bit at which the access starts."""
+    base = _inside(o, o.operands[index])
+    symbol = o.frame.find(base.name) if isinstance(base, Name) else None
+    if not isinstance(base, Name) or not isinstance(symbol, Register) or not symbol.is_parameter:
+        return None
+    if not 0 <= 8 * base.offset <= width_of(symbol.type) - bits:
+        raise o.error(f"{o.spelling} reaches outside {base.name}", base)
+    return symbol, 8 * base.offset
+
+
+def _manner(o: Operation) -> tuple[int, Atomicity | None]:
+    ordering = o.choose(_ORDERINGS, 0)
+    flags = op.VOLATILE if o.has("volatile") or o.has("mmio") else 0
+    return flags, Atomicity(ordering, o.choose(_SCOPES)) if ordering else None
+
+
+def _moved_type(o: Operation) -> tuple[Type, Type, int]:
+    """The type of a whole access and of each of its lanes, and their number."""
+    count = o.choose(VECTORS, 1)
+    lane = types.integer(width_of(o.type)) if o.type.is_vector else o.type
+    return types.vector(lane, count) if count > 1 else lane, lane, count
+
+
+def _load(o: Operation) -> None:
+    type, _, count = _moved_type(o)
+    if parameter := _scalar_parameter(o, 1, width_of(type)):
+        value = o.frame.read(parameter[0])
+        value = (value.as_integer() >> parameter[1] if parameter[1] else value).fitted(type)
+    else:
+        value = o.term(o.builder.load(type, _address(o, 1), width_of(type) // 8, *_manner(o)))
+    for index, target in enumerate(o.lanes(o.operands[0], count)):
+        o.write(target, value.lane(index) if count > 1 else value)
+
+
+def _store(o: Operation) -> None:
+    type, lane, count = _moved_type(o)
+    lanes = [o.read(source, lane) for source in o.lanes(o.operands[1], count)]
+    value, bits = vector_of(lanes) if count > 1 else lanes[0], width_of(type)
+    parameter = _scalar_parameter(o, 0, bits)
+    if parameter is None:
+        o.builder.store(value.value, _address(o, 0), bits // 8, *_manner(o))
+        return
+    register, start = parameter
+    if bits < width_of(register.type):
+        old = o.frame.read(register).as_integer()
+        value = old & ~((1 << bits) - 1 << start) | value.fitted(old.type) << start
+    o.frame.write(register, value)
+
+
+def _atomicity(o: Operation) -> Atomicity:
+    ordering = o.choose(_ORDERINGS, op.MONOTONIC)
+    failure = op.ACQUIRE if ordering in (op.ACQUIRE, op.ACQ_REL) else op.MONOTONIC
+    return Atomicity(ordering, o.choose(_SCOPES, "device"), failure)
+
+
+def _update(o: Operation) -> None:
+    """atom and red. Each lane of a vector is an atomic operation of its own."""
+    first, count, size = int(o.name == "atom"), o.choose(VECTORS, 1), width_of(o.type) // 8
+    operation = o.choose(_UPDATES)[2 if o.type.scalar.is_float else o.signed]
+    if not operation or (o.type.is_vector and not o.type.scalar.is_float):
+        raise o.error(f"the instruction '{o.spelling}' is unknown or not supported")
+    address, olds = _address(o, first), []
+    for index, source in enumerate(o.lanes(o.operands[first + 1], count)):
+        at, value = o.builder.offset(address, index * size), o.read(source, o.type).value
+        olds.append(o.builder.atomic_rmw(operation, at, value, _atomicity(o), size if index else size * count))
+    for target, old in zip(o.lanes(o.operands[0], count) if first else [], olds, strict=False):
+        o.write(target, o.term(old))
+
+
+def _compare_and_swap(o: Operation) -> Term:
+    pair = o.builder.cmpxchg(_address(o, 1), o.get(2).value, o.get(3).value, _atomicity(o))
+    return o.term(o.builder.extract_value(pair, [0]))
+
+
+def _fence(o: Operation) -> None:
+    o.builder.fence(
+        Atomicity(o.choose(_ORDERINGS, op.SEQ_CST if o.name == "membar" else op.ACQ_REL), o.choose(_SCOPES))
+    )
+
+
+def _convert_address(o: Operation) -> Term:
+    space = o.choose(SPACES)
+    if o.has("to"):
+        target = types.pointer(o.parameter_space() if space == spaces.PARAM else space)
+        pointer = _pointer(o, o.operands[1], spaces.GENERIC).cast(op.ADDRSPACECAST, target)
+    else:
+        pointer = _pointer(o, o.operands[1], space).cast(op.ADDRSPACECAST, PTR)
+    return pointer.cast(op.PTRTOINT, o.type)
+
+
+def _is_in_space(o: Operation) -> Term:
+    pointer = _pointer(o, o.operands[1], spaces.GENERIC)
+    return o.intrinsic("treadle.is.space", [], pointer, o.constant(o.choose(SPACES)))
+
+
+def _as_local_address(o: Operation, pointer: Value) -> Term:
+    return o.term(pointer).cast(op.ADDRSPACECAST, types.pointer(spaces.LOCAL)).cast(op.PTRTOINT, o.type)
+
+
+def _allocate(o: Operation) -> Term:
+    align = o.literal(2) if len(o.operands) > 2 else 8
+    if align.bit_count() != 1:
+        raise o.error("an alignment must be a power of two", o.operands[2])
+    return _as_local_address(o, o.builder.alloca(I8, align, o.get(1).value))
+
+
+def _restore_stack(o: Operation) -> None:
+    o.intrinsic("llvm.stackrestore", [PTR], _pointer(o, o.operands[0], spaces.LOCAL).cast(op.ADDRSPACECAST, PTR))
+
+
+def _copy_async(o: Operation) -> None:
+    """The copy is done at once, which is one of the moments that PTX allows."""
+    target = _pointer(o, _inside(o, o.operands[0]), spaces.SHARED)
+    source = _pointer(o, _inside(o, o.operands[1]), spaces.GLOBAL)
+    size = taken = o.constant(o.literal(2))
+    plain = o.constant(0, I1)
+    if len(o.operands) - o.has("L2::cache_hint") > 3:
+        last = o.frame.find(o.operands[3].name) if isinstance(o.operands[3], Name) else None
+        taken = size.unless(o.get(3, I1), 0) if isinstance(last, Register) and last.type is I1 else o.get(3, I32)
+        o.intrinsic("llvm.memset", [target.type, I32], target, o.constant(0, I8), size, plain)
+    o.intrinsic("llvm.memcpy", [target.type, source.type, I32], target, source, taken, plain)
+
+
+def _advice(o: Operation) -> None:
+    """Changes only how fast a program runs."""
+
+
+ROWS: Final = [
+    Row("ld ldu", _STORED, f"{_ACCESS} weak volatile mmio acquire", range(2, 4), _load),
+    Row("st", _STORED, f"{_ACCESS} weak volatile mmio release", range(2, 4), _store),
+    Row("atom", _STORED, f"{_ACCESS} acquire release acq_rel noftz {' '.join(_UPDATES)}", range(3, 5), _update),
+    Row("red", _STORED, f"{_ACCESS} release noftz {' '.join(_UPDATES)}", range(2, 4), _update),
+    Row("atom", "b16|b32|b64|b128", f"{_ACCESS} acquire release acq_rel cas", 4, _compare_and_swap),
+    Row("membar fence", "", f"{' '.join(_SCOPES)} sc acq_rel acquire release", 0, _fence),
+    Row("cvta", "u32|u64", f"{_SPACE} to", 2, _convert_address),
+    Row("isspacep", "", _SPACE, 2, _is_in_space),
+    Row("alloca", "u32|u64", "", range(2, 4), _allocate),
+    Row("stacksave", "u32|u64", "", 1, lambda o: _as_local_address(o, o.intrinsic("llvm.stacksave", [PTR]).value)),
+    Row("stackrestore", "u32|u64", "", 1, _restore_stack),
+    Row("cp", "", "async commit_group wait_group wait_all", range(2), _advice),
+    Row("cp", "", f"async shared shared::cta global {_HINTS}", range(3, 6), _copy_async),
+    Row("prefetch prefetchu", "", f"{_SPACE} {_HINTS} L1 L2", 1, _advice),
+    Row("createpolicy", "b64", f"fractional {_HINTS}", range(1, 3), lambda o: o.constant(0, o.type)),
+    Row("nanosleep", "u32", "", 1, _advice),
+]

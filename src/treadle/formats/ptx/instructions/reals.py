@@ -1,0 +1,122 @@
+"""Floating-point arithmetic. An approximate instruction gives the exact result, which is within its stated error."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Final
+
+from treadle.formats.ptx.operation import Lift, Operation, Row
+from treadle.formats.ptx.terms import Term
+from treadle.ir import floats
+from treadle.ir import opcodes as op
+from treadle.ir.tables.builtins import DOWNWARD, NEAREST, TOWARD_ZERO, UPWARD
+from treadle.ir.types import DOUBLE
+
+HALVES: Final = "f16|f16x2|bf16|bf16x2"
+REALS: Final = f"f32|f64|{HALVES}"
+ROUNDINGS: Final = {"rn": NEAREST, "rz": TOWARD_ZERO, "rp": UPWARD, "rm": DOWNWARD}
+_ROUNDED: Final = "rn rz rp rm ftz"
+_FUNCTIONS: Final = {"sin": "sin", "cos": "cos", "lg2": "log2", "ex2": "exp2", "tanh": "tanh"}
+# In the bits of llvm.is.fpclass. PTX counts zero as normal.
+_CLASSES: Final = {
+    "finite": 0x1F8, "infinite": 0x204, "number": 0x3FC, "notanumber": 0x3, "normal": 0x168, "subnormal": 0x90,
+}  # fmt: skip
+
+
+def flushed(x: Term) -> Term:
+    """A subnormal becomes a zero of its sign."""
+    least = floats.from_bits(x.type.scalar, 1 << floats.FRACTION_BITS[x.type.scalar])
+    return x.unless(x.call("llvm.fabs").compare(op.OLT, least), x.like(0).call("llvm.copysign", x))
+
+
+def _canonical_nan(like: Term) -> Term:
+    return like.of(like.builder.constants.float_bits(like.type, floats.sign_bit(like.type.scalar) - 1))
+
+
+def clamped(o: Operation, x: Term) -> Term:
+    """Applies .sat, which takes NaN to zero, and .relu, which keeps it."""
+    if o.has("sat"):
+        return x.unless(x.compare(op.OGT, 1), 1).where(x.compare(op.OGT, 0), 0)
+    if o.has("relu"):
+        return x.where(x.compare(op.OGT, 0), 0).unless(x.compare(op.UNO, x), _canonical_nan(x))
+    return x
+
+
+def _arithmetic(compute: Callable[[Operation, list[Term]], Term]) -> Lift:
+    """Puts .ftz, .sat and .relu around an operation."""
+
+    def lift(o: Operation) -> Term:
+        if o.has("ftz"):
+            return clamped(o, flushed(compute(o, [flushed(x) for x in o.sources()])))
+        return clamped(o, compute(o, o.sources()))
+
+    return lift
+
+
+def _rounded(o: Operation, name: str, nearest: Callable[..., Term], *operands: Term) -> Term:
+    rounding = o.choose(ROUNDINGS, NEAREST)
+    if rounding == NEAREST:
+        return nearest(*operands)
+    return operands[0].call(f"treadle.rounded.{name}", *operands[1:], o.constant(rounding))
+
+
+def _subtract(o: Operation, x: list[Term]) -> Term:
+    return x[0] - x[1] if o.choose(ROUNDINGS, NEAREST) == NEAREST else _rounded(o, "fadd", Term.__add__, x[0], -x[1])
+
+
+def _divide(o: Operation, x: list[Term]) -> Term:
+    a, b = x
+    if o.has("approx"):  # it multiplies by a reciprocal, which is flushed to zero for so large a divisor
+        return (a / b).unless(b.call("llvm.fabs").compare(op.OGT, 2.0**126), a * b.like(0).call("llvm.copysign", b))
+    return _rounded(o, "fdiv", Term.__truediv__, a, b)
+
+
+def _reciprocal_root(o: Operation, x: list[Term]) -> Term:
+    root = x[0].cast(op.FPEXT, DOUBLE).call("llvm.sqrt")
+    return (root.like(1) / root).cast(op.FPTRUNC, o.type)
+
+
+def _extreme(o: Operation, x: list[Term]) -> Term:
+    name = f"llvm.{o.name}imum{'' if o.has('NaN') else 'num'}"
+    compared = [each.call("llvm.fabs") for each in x] if o.has("abs") else x
+    found = functools.reduce(lambda a, b: a.call(name, b), compared)
+    if o.has("xorsign"):
+        found = found.call("llvm.copysign", (x[0].as_integer() ^ x[1].as_integer()).viewed(o.type))
+    return found.unless(found.compare(op.UNO, found), _canonical_nan(found)) if o.has("NaN") else found
+
+
+def _fused(o: Operation, x: list[Term]) -> Term:
+    return _rounded(o, "fma", lambda a, b, c: a.call("llvm.fma", b, c), *x)
+
+
+def _root(o: Operation, x: list[Term]) -> Term:
+    return _rounded(o, "sqrt", lambda a: a.call("llvm.sqrt"), *x)
+
+
+_PAIRS: Final = f"{REALS}|f32x2"
+ROWS: Final = [
+    Row("add", _PAIRS, f"{_ROUNDED} sat", 3, _arithmetic(lambda o, x: _rounded(o, "fadd", Term.__add__, *x))),
+    Row("sub", _PAIRS, f"{_ROUNDED} sat", 3, _arithmetic(_subtract)),
+    Row("mul", _PAIRS, f"{_ROUNDED} sat", 3, _arithmetic(lambda o, x: _rounded(o, "fmul", Term.__mul__, *x))),
+    Row("fma mad", _PAIRS, f"{_ROUNDED} sat relu", 4, _arithmetic(_fused)),
+    Row("div", "f32|f64", f"{_ROUNDED} approx full", 3, _arithmetic(_divide)),
+    Row(
+        "rcp", "f32|f64", f"{_ROUNDED} approx", 2,
+        _arithmetic(lambda o, x: _rounded(o, "fdiv", Term.__truediv__, x[0].like(1), x[0])),
+    ),
+    Row("sqrt", "f32|f64", f"{_ROUNDED} approx", 2, _arithmetic(_root)),
+    Row("rsqrt", "f32|f64", "approx ftz", 2, _arithmetic(_reciprocal_root)),
+    Row(
+        " ".join(_FUNCTIONS), f"f32|{HALVES}", "approx ftz", 2,
+        _arithmetic(lambda o, x: x[0].call(f"llvm.{_FUNCTIONS[o.name]}")),
+    ),
+    Row("abs", REALS, "ftz", 2, _arithmetic(lambda o, x: x[0].call("llvm.fabs"))),
+    Row("neg", REALS, "ftz", 2, _arithmetic(lambda o, x: -x[0])),
+    Row("min max", REALS, "ftz NaN xorsign abs", range(3, 5), _arithmetic(_extreme)),
+    Row("copysign", "f32|f64", "", 3, lambda o: o.get(2).call("llvm.copysign", o.get(1))),
+    Row(
+        "testp", "f32|f64", " ".join(_CLASSES), 2,
+        lambda o: o.get(1).call("llvm.is.fpclass", o.constant(o.choose(_CLASSES))),
+    ),
+]  # fmt: skip

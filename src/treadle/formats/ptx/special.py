@@ -1,0 +1,69 @@
+"""PTX's special registers, in terms of the neutral builtins."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Final
+
+from treadle.formats.ptx.terms import Term
+from treadle.ir.builder import Builder
+from treadle.ir.tables.builtins import WARP_SIZE
+
+
+def _builtin(name: str, builder: Builder, axis: int | None = None) -> Term:
+    return Term(builder, builder.intrinsic(name, [], [] if axis is None else [builder.i32(axis)]))
+
+
+def _fixed(number: int, builder: Builder) -> Term:
+    return Term(builder, builder.i32(number))
+
+
+def lane_id(builder: Builder) -> Term:
+    return _builtin("treadle.lane.id", builder)
+
+
+def _lane_bit(builder: Builder, bit: int) -> Term:
+    return _fixed(bit, builder) << lane_id(builder)
+
+
+def _warp_id(builder: Builder) -> Term:
+    x, y, z = (_builtin("treadle.thread.id", builder, axis) for axis in range(3))
+    width, height = (_builtin("treadle.block.size", builder, axis) for axis in range(2))
+    return ((z * height + y) * width + x) >> 5
+
+
+_AXES: Final = {"tid": "thread.id", "ntid": "block.size", "ctaid": "block.id", "nctaid": "grid.size"}
+_cycles: Final = partial(_builtin, "llvm.readcyclecounter")
+_time: Final = partial(_builtin, "llvm.readsteadycounter")
+
+_REGISTERS: Final[dict[str, Callable[[Builder], Term]]] = {
+    **{
+        f"%{register}.{letter}": partial(_builtin, f"treadle.{builtin}", axis=axis)
+        for register, builtin in _AXES.items()
+        for axis, letter in enumerate("xyz")
+    },
+    "%laneid": lane_id,
+    "%warpid": _warp_id,
+    "%lanemask_eq": lambda builder: _lane_bit(builder, 1),
+    "%lanemask_lt": lambda builder: _lane_bit(builder, 1) - 1,
+    "%lanemask_le": lambda builder: _lane_bit(builder, 2) - 1,
+    "%lanemask_ge": lambda builder: _lane_bit(builder, -1),
+    "%lanemask_gt": lambda builder: _lane_bit(builder, -2),
+    "%dynamic_smem_size": partial(_builtin, "treadle.shared.size"),
+    "%clock": _cycles,
+    "%clock64": _cycles,
+    "%clock_hi": lambda builder: _cycles(builder) >> 32,
+    "%globaltimer": _time,
+    "%globaltimer_lo": _time,
+    "%globaltimer_hi": lambda builder: _time(builder) >> 32,
+    # Neutral IR has one multiprocessor, with room for the largest block.
+    "%smid": partial(_fixed, 0),
+    "%nsmid": partial(_fixed, 1),
+    "%nwarpid": partial(_fixed, 2048 // WARP_SIZE),
+}
+
+
+def special_register(builder: Builder, name: str) -> Term | None:
+    read = _REGISTERS.get(name)
+    return None if read is None else read(builder)

@@ -1,0 +1,209 @@
+"""PTX's types, state spaces, numbers and operands, as they are written."""
+
+from __future__ import annotations
+
+import operator
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Final
+
+from treadle.errors import LimitError
+from treadle.formats.ptx.tokens import Tokens, is_name
+from treadle.ir import floats, spaces, types
+from treadle.ir.constants import Constant, ConstantTable, wrap
+from treadle.ir.limits import MAX_NESTING
+from treadle.ir.tables.builtins import WARP_SIZE
+from treadle.ir.types import BFLOAT, DOUBLE, FLOAT, HALF, I1, I16, I128, Type
+
+TYPES: Final = {f"{kind}{bits}": types.integer(bits) for kind in "bus" for bits in (8, 16, 32, 64)} | {
+    "pred": I1, "b128": I128, "f16": HALF, "bf16": BFLOAT, "f32": FLOAT, "tf32": FLOAT, "f64": DOUBLE,
+    "f16x2": types.vector(HALF, 2), "bf16x2": types.vector(BFLOAT, 2), "f32x2": types.vector(FLOAT, 2),
+    "u16x2": types.vector(I16, 2), "s16x2": types.vector(I16, 2),
+}  # fmt: skip
+SPACES: Final = {name: space for space, name in spaces.NAMES.items() if space != spaces.GENERIC} | {
+    "shared::cta": spaces.SHARED,
+    "param::entry": spaces.PARAM,
+    "param::func": spaces.PARAM,
+}
+VECTORS: Final = {"v2": 2, "v4": 4, "v8": 8}
+
+
+def width_of(type: Type) -> int:
+    return type.scalar.bits * max(type.count, 1)
+
+
+@dataclass
+class Operand:
+    """`at` is the index of its first word."""
+
+    at: int
+
+
+@dataclass
+class Number(Operand):
+    """An integer or, if it has a `format`, the bits of a float."""
+
+    value: int
+    format: Type | None = None
+
+    def as_constant(self, table: ConstantTable, type: Type) -> Constant | None:
+        """The number as a scalar of this type, or None if it cannot be one."""
+        if type.is_float and self.format is not None:
+            return table.float_bits(type, floats.convert(self.value, self.format, type))
+        if type.is_float:
+            return table.float_bits(type, floats.round_ratio(type, self.value))
+        if self.format is not None and self.format.bits != type.bits:
+            return None
+        return table.integer(type, int(self.value != 0) if type is I1 else self.value)
+
+
+@dataclass
+class Name(Operand):
+    """`name`, `!name`, `name+offset`, `name[element]` or `generic(name)+offset`."""
+
+    name: str
+    offset: int = 0
+    element: int = 0
+    negated: bool = False
+    generic: bool = False
+
+
+@dataclass
+class Masked(Operand):
+    """`0xFF00(address)`: one byte of an address, in an initialiser."""
+
+    mask: int
+    whole: Operand
+
+
+@dataclass
+class Group(Operand):
+    """`bracket` is "{" for a vector, "(" for a call's list, "[" for an address and "|" for two destinations."""
+
+    bracket: str
+    items: list[Operand] = field(default_factory=list)
+
+
+_CLOSERS: Final = {"{": "}", "(": ")", "[": "]"}
+_BINARY: Final[dict[str, tuple[int, Callable[[int, int], int]]]] = {
+    "|": (1, operator.or_), "^": (2, operator.xor), "&": (3, operator.and_),
+    "<<": (4, lambda a, b: a << (b & 63)), ">>": (4, lambda a, b: a >> (b & 63)),
+    "+": (5, operator.add), "-": (5, operator.sub), "*": (6, operator.mul),
+    "/": (6, lambda a, b: abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)),
+}  # fmt: skip
+_UNARY: Final[dict[str, Callable[[int], int]]] = {
+    "-": operator.neg, "+": operator.pos, "~": operator.invert, "!": lambda a: int(not a),
+}  # fmt: skip
+_INTEGER: Final = re.compile(r"(?:0[xX]([0-9a-fA-F]{1,32})|0[bB]([01]{1,64})|(0[0-7]{0,22})|([1-9]\d{0,19}))U?")
+_FLOAT_BITS: Final = re.compile(r"0[fF][0-9a-fA-F]{8}|0[dD][0-9a-fA-F]{16}")
+_DECIMAL: Final = re.compile(r"(\d+\.\d*|\.\d+)([eE][-+]?\d+)?|\d+[eE][-+]?\d+")
+
+
+def _check_depth(tokens: Tokens, depth: int) -> None:
+    if depth > MAX_NESTING:
+        raise LimitError(f"an operand is nested more than {MAX_NESTING} deep", tokens.host or tokens.place())
+
+
+def _literal(tokens: Tokens) -> Number:
+    at, word = tokens.at, tokens.peek()
+    if match := _INTEGER.fullmatch(word):
+        group = match.lastindex or 0
+        found = Number(at, int(match[group], (16, 2, 8, 10)[group - 1]))
+    elif _FLOAT_BITS.fullmatch(word):
+        found = Number(at, int(word[2:], 16), FLOAT if len(word) == 10 else DOUBLE)
+    elif _DECIMAL.fullmatch(word):
+        found = Number(at, floats.to_bits(DOUBLE, float(word)), DOUBLE)
+    elif word == "WARP_SZ":
+        found = Number(at, WARP_SIZE)
+    else:
+        raise tokens.expected("a number")
+    tokens.take()
+    return found
+
+
+def _primary(tokens: Tokens, depth: int) -> Number:
+    _check_depth(tokens, depth)
+    at, word = tokens.at, tokens.peek()
+    if tokens.accept("("):
+        inner = _expression(tokens, 0, depth + 1)
+        tokens.expect(")")
+        return inner
+    if word not in _UNARY:
+        return _literal(tokens)
+    tokens.take()
+    inner = _primary(tokens, depth + 1)
+    if inner.format is None:
+        return Number(at, _UNARY[word](inner.value))
+    if word not in "+-":
+        raise tokens.error(f"'{word}' needs an integer", at)
+    return Number(at, inner.value ^ (floats.sign_bit(inner.format) if word == "-" else 0), inner.format)
+
+
+def _expression(tokens: Tokens, above: int, depth: int) -> Number:
+    left = _primary(tokens, depth)
+    while tokens.peek() in _BINARY and _BINARY[tokens.peek()][0] > above:
+        at, word = tokens.at, tokens.take()
+        right = _expression(tokens, _BINARY[word][0], depth + 1)
+        if left.format is not None or right.format is not None:
+            raise tokens.unsupported("arithmetic on float constants", at)
+        if word == "/" and not right.value:
+            raise tokens.error("a constant is divided by zero", at)
+        left = Number(left.at, wrap(_BINARY[word][1](left.value, right.value), 64))
+    return left
+
+
+def read_integer(tokens: Tokens) -> int:
+    found = _expression(tokens, 0, 0)
+    if found.format is not None:
+        raise tokens.error("expected an integer", found.at)
+    return found.value
+
+
+def read_count(tokens: Tokens) -> int:
+    """A plain number, with no sign or operator."""
+    found = _literal(tokens)
+    if found.format is not None:
+        raise tokens.error("expected an integer", found.at)
+    return found.value
+
+
+def _name(tokens: Tokens) -> Name:
+    at, negated = tokens.at, tokens.accept("!")
+    found = Name(at, tokens.take_name(), negated=negated)
+    if found.name == "generic" and tokens.accept("("):
+        found.name, found.generic = tokens.take_name(), True
+        tokens.expect(")")
+    if tokens.accept("["):
+        found.element = read_integer(tokens)
+        tokens.expect("]")
+    if tokens.peek() in ("+", "-"):
+        found.offset = read_integer(tokens)
+    return found
+
+
+def read_operand(tokens: Tokens, lists: bool = False, depth: int = 0) -> Operand:
+    """One operand. A parenthesis starts a list if `lists`, and otherwise a constant expression."""
+    _check_depth(tokens, depth)
+    at, word = tokens.at, tokens.peek()
+    found: Operand
+    if word in _CLOSERS and (lists or word != "("):
+        tokens.take()
+        found = Group(at, word, read_operands(tokens, _CLOSERS[word], False, depth + 1))
+    elif word != "WARP_SZ" and is_name(tokens.peek(word == "!")):
+        found = _name(tokens)
+    else:
+        found = number = _expression(tokens, 0, depth)
+        if tokens.accept("("):
+            found = Masked(at, number.value, read_operand(tokens, False, depth + 1))
+            tokens.expect(")")
+    return Group(at, "|", [found, _name(tokens)]) if tokens.accept("|") else found
+
+
+def read_operands(tokens: Tokens, closer: str, lists: bool = False, depth: int = 0) -> list[Operand]:
+    found: list[Operand] = []
+    while not tokens.accept(closer):
+        if found and not tokens.accept(","):
+            raise tokens.expected(f"',' or '{closer}'")
+        found.append(read_operand(tokens, lists, depth))
+    return found

@@ -1,0 +1,1 @@
+"""Turns IR into the steps that the machine runs."""

@@ -1,0 +1,1 @@
+"""What operators and intrinsics give, on an array with a number for each lane."""
