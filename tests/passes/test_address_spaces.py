@@ -1,6 +1,6 @@
 """Address-space inference."""
 
-from support.optimising import Gpu, bodies, optimised
+from support.optimising import bodies, gpu, optimised
 
 PRELUDE = """
 target datalayout = "e-p3:32:32"
@@ -14,7 +14,7 @@ def inferred(body):
     head = "define void @f(ptr addrspace(1) %g, ptr addrspace(3) %s, ptr %p, i64 %i, i1 %c) {\nentry:\n"
     casts = "%fg = addrspacecast ptr addrspace(1) %g to ptr\n%fs = addrspacecast ptr addrspace(3) %s to ptr\n"
     text = f"{PRELUDE}{head}{casts}{body.replace('; ', chr(10))}\nret void\n}}"
-    return bodies(optimised(text, "infer-address-spaces dce", Gpu()))["f"]
+    return bodies(optimised(text, "infer-address-spaces dce", gpu()))["f"]
 
 
 def test_a_loop_carries_one_pointer_in_its_space():
@@ -45,7 +45,13 @@ def test_memory_intrinsics_are_declared_anew():
 
 
 def test_the_target_assumes_spaces_and_refuses_accesses():
-    body = inferred(
-        "%a = alloca i32; store i32 0, ptr %a; %v = atomicrmw add ptr %a, i32 1 monotonic; call void @use(ptr %a)"
-    )
-    assert "store i32 0, ptr addrspace(5)" in body and "atomicrmw add ptr %a" in body and "@use(ptr %a)" in body
+    text = """
+define ptx_kernel void @f(ptr %p, ptr addrspace(42) %odd) {
+  %q = addrspacecast ptr addrspace(42) %odd to ptr
+  store i32 0, ptr %p
+  store ptr %p, ptr %q
+  ret void
+}
+"""
+    body = optimised(text, "infer-address-spaces", gpu())
+    assert "store i32 0, ptr addrspace(1)" in body and "store ptr %p, ptr %q" in body

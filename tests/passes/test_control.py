@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.optimising import Gpu, bodies, optimised, parsed, run_passes
+from support.optimising import bodies, gpu, optimised, parsed, run_passes
 from support.random_programs import random_program
 from treadle.analysis.loops import loops_of
 from treadle.passes.ssa import use_point
@@ -16,7 +16,7 @@ declare void @llvm.nvvm.barrier.cta.sync.aligned.all(i32)
 
 def after(passes, body):
     text = f"define i32 @f(i32 %x, i32 %y, i1 %c) {{\nentry:\n{body.replace('; ', chr(10))}\n}}"
-    return bodies(optimised(text + DECLARATIONS, passes, Gpu()))["f"]
+    return bodies(optimised(text + DECLARATIONS, passes, gpu()))["f"]
 
 
 CLEANUP = (

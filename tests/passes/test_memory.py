@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.optimising import Gpu, bodies, optimised
+from support.optimising import bodies, gpu, optimised
 
 DECLARATIONS = """
 @shared = addrspace(3) global [4 x i32] undef
@@ -27,7 +27,7 @@ BARRIER = "call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)"
 
 def after(passes, body, layout=""):
     text = f'target datalayout = "{layout}"\ndefine i32 @f({PARAMETERS}) {{\n{body.replace("; ", chr(10))}\n}}'
-    return bodies(optimised(text + DECLARATIONS, passes, Gpu()))["f"]
+    return bodies(optimised(text + DECLARATIONS, passes, gpu()))["f"]
 
 
 @pytest.mark.parametrize(

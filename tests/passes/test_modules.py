@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from support.optimising import Gpu, bodies, optimised, parsed, run_passes
+from support.optimising import bodies, gpu, optimised, parsed, run_passes
 from support.oracles import CASES
 
 CALLER = "define i32 @caller(i32 %x) {\n  %r = call i32 @callee(i32 %x)\n  ret i32 %r\n}\n"
@@ -29,13 +29,13 @@ def is_inlined(head, body, passes="O3", target=None):
     ],
 )
 def test_calls_that_stay(head, body):
-    assert not is_inlined(head, body, target=Gpu())
+    assert not is_inlined(head, body, target=gpu())
 
 
 def test_what_is_inlined_depends_on_the_level_and_the_target():
     plain, long = "i32 @callee(i32 %x)", "call void @use(ptr null)\n" * 200
     assert is_inlined(plain, "") and not is_inlined(plain, "", "O0")
-    assert is_inlined(plain, long, target=Gpu()) and not is_inlined(plain, long)
+    assert is_inlined(plain, long, target=gpu()) and not is_inlined(plain, long)
     assert is_inlined(f"{plain} alwaysinline", long, "O0")
 
 
@@ -43,7 +43,7 @@ def test_inlining_that_would_double_at_each_level_stops():
     text = "declare void @f0()\n" + "".join(
         f"define void @f{n + 1}() {{\n  call void @f{n}()\n  call void @f{n}()\n  ret void\n}}\n" for n in range(40)
     )
-    module = run_passes(parsed(text), "O1", Gpu(), verify=False)
+    module = run_passes(parsed(text), "O1", gpu(), verify=False)
     assert max(len(function.instructions()) for function in module.definitions()) < 10_000
 
 
@@ -58,7 +58,7 @@ define i32 @f() { %r = call i32 @apply(ptr @twice, i32 21)  ret i32 %r }
 
 @pytest.mark.parametrize("passes", ["O0", "O3"])
 def test_a_table_that_is_only_read_is_not_copied(passes):
-    found = bodies(optimised((CASES / "edges/byval-table-through-helper/input.ll").read_text(), passes, Gpu()))
+    found = bodies(optimised((CASES / "edges/byval-table-through-helper/input.ll").read_text(), passes, gpu()))
     assert list(found) == ["lookup"] and "alloca" not in found["lookup"]
 
 

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from support.optimising import Gpu, optimised, output_of, parsed, run_passes
+from support.optimising import gpu, optimised, output_of, parsed, run_passes
 from support.oracles import CASES, clang_cuda, llvm_print, run, tool
 from support.random_programs import random_program
 from treadle.formats.llvm.printer import print_module
@@ -30,7 +30,7 @@ def reference(seed):
 @pytest.mark.parametrize("passes", PIPELINES)
 def test_random_programs_print_the_same(passes, seed):
     text, want = reference(seed)
-    target = Gpu() if seed % 2 else None
+    target = gpu() if seed % 2 else None
     assert output_of(print_module(run_passes(parsed(text), passes, target, verify=False))) == want
 
 
@@ -49,7 +49,7 @@ def test_csmith_programs_print_the_same(seed, debug, tmp_path):
 @pytest.mark.parametrize("path", sorted(CASES.glob("kernels/*/O0.ll")), ids=lambda path: path.parent.name)
 def test_kernels_keep_only_indexed_arrays_in_memory(path):
     before = path.read_text()
-    after = optimised(before, "O3", Gpu())
+    after = optimised(before, "O3", gpu())
     assert all("alloca [" in line or "alloca %" in line for line in after.splitlines() if " = alloca " in line)
     assert after.count("\n  ") < before.count("\n  ")
 
@@ -58,7 +58,7 @@ def test_kernels_keep_only_indexed_arrays_in_memory(path):
 def test_debug_info_survives_inlining(passes):
     source = (CASES / "kernels/bignum_muladd/kernel.cu").read_text()
     flags = "-g", "--cuda-noopt-device-debug", "-O2", "-Xclang", "-disable-llvm-passes"
-    after = optimised(clang_cuda(source, *flags), passes, Gpu())
+    after = optimised(clang_cuda(source, *flags), passes, gpu())
     assert "inlinedAt" in after and "!llvm.loop" in after and "#dbg_" in after
 
 

@@ -7,29 +7,14 @@ from treadle.analysis.target_info import TargetInfo
 from treadle.analysis.verifier import verify_module
 from treadle.formats.llvm.parser import parse_module
 from treadle.formats.llvm.printer import print_module
-from treadle.ir import opcodes as op
 from treadle.passes.catalogue import PASSES, pipeline
 from treadle.passes.manager import Context, Instruments
+from treadle.targets.nvptx.target import create
+from treadle.targets.target import Options
 
 
-class Gpu(TargetInfo):
-    """A GPU whose space 0 reaches all others, whose allocas are in space 5, and whose space 4 is constant."""
-
-    def __init__(self):
-        super().__init__()
-        self.is_gpu, self.flat_space = True, 0
-
-    def assumed_space(self, pointer):
-        return 5 if pointer.opcode == op.ALLOCA else -1
-
-    def allows_access(self, access, space):
-        return not (space == 5 and access.opcode == op.ATOMIC_RMW)
-
-    def spaces_overlap(self, first, second):
-        return first == second or 0 in (first, second)
-
-    def is_read_only_space(self, space):
-        return space == 4
+def gpu():
+    return create("nvptx64-nvidia-cuda", Options("sm_90")).info
 
 
 def parsed(text):
