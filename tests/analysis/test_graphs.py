@@ -1,4 +1,4 @@
-"""Loops, frontiers and the call graph, against their definitions on random graphs."""
+"""Dominators, loops, frontiers and the call graph, against their definitions on random graphs."""
 
 import random
 
@@ -30,6 +30,15 @@ def reached(starts, neighbours):
         found |= new
         work += new
     return found
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_dominators(seed):
+    for function in random_functions(seed):
+        tree = dominators_of(function)
+        for block in tree.order:
+            avoiding = reached([function.entry], lambda at, block=block: [] if at is block else at.successors())
+            assert {at for at in tree.order if not tree.dominates(block, at)} == avoiding - {block}
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -128,10 +128,19 @@ def _immediate_dominators(preorder: list[Block], parents: list[int]) -> list[int
             elif at >= 0:
                 best = min(best, at)
         semi[node] = least[node] = best
-    dominator = parents.copy()
+    return _nearest_ancestors(parents, semi)
+
+
+def _nearest_ancestors(parents: list[int], semi: list[int]) -> list[int]:
+    """Climbs from each parent to the semidominator or above. Myers's jump pointers make each climb logarithmic."""
+    count = len(parents)
+    dominator, jumps, depths = [0] * count, [0] * count, [0] * count
     for node in range(1, count):
-        while dominator[node] > semi[node]:
-            dominator[node] = dominator[dominator[node]]
+        at = parents[node]
+        while at > semi[node]:
+            at = jumps[at] if jumps[at] > semi[node] else dominator[at]
+        dominator[node], depths[node], jump = at, depths[at] + 1, jumps[at]
+        jumps[node] = jumps[jump] if depths[at] - depths[jump] == depths[jump] - depths[jumps[jump]] else at
     return dominator
 
 
