@@ -65,7 +65,7 @@ def _surface(name: str, geometry: str, coordinates: int, lanes: int, bits: int, 
     place, result = "i64" + " i32" * coordinates, "{" + ",".join(words) + "}" if lanes > 1 else words[0]
     load = f"suld.b.{form} {_vector(0, lanes)}, [${lanes}, {_vector(lanes + 1, coordinates)}];"
     found: list[Intrinsic] = [NvvmIntrinsic(f"suld.{suffix}", f"{result}: {place}", load, _READS, 30)]
-    for how in "bp" if edge == "trap" and bits < 64 else "b":
+    for how in "bp" if edge == "trap" and bits == 32 else "b":
         store = f"sust.{how}.{form} [$0, {_vector(1, coordinates)}], {_vector(1 + coordinates, lanes)};"
         found.append(NvvmIntrinsic(f"sust.{how}.{suffix}", f"void: {place} {' '.join(words)}", store, ORDERS, 30))
     return found

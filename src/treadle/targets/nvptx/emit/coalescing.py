@@ -39,7 +39,7 @@ def coalesce(order: list[Block], folded: set[Value]) -> list[list[Value]]:
 def _writes_early(value: Instruction) -> bool:
     """Whether its PTX may write the result before it has read all the operands."""
     if value.opcode != op.CALL:
-        return value.opcode == op.CMPXCHG
+        return False
     row = intrinsic_of(value)
     return isinstance(value.callee, InlineAsm) or (isinstance(row, NvvmIntrinsic) and row.ptx.count(";") > 1)
 
