@@ -17,7 +17,7 @@ class Parser(argparse.ArgumentParser):
     def __init__(self, verb: str, examples: list[str]) -> None:
         super().__init__(
             prog=f"treadle {verb}",
-            description=VERBS[verb][1].capitalize().replace("llvm", "LLVM").replace("gpu", "GPU") + ".",
+            description=VERBS[verb][1],
             epilog="examples:\n" + "\n".join(f"  treadle {verb} {example}" for example in examples),
             formatter_class=lambda prog: argparse.RawDescriptionHelpFormatter(prog, 32, width=100),
             allow_abbrev=False,
@@ -51,11 +51,13 @@ def report_times(options: argparse.Namespace, instruments: Instruments) -> None:
         instruments.report(instruments.time_report())
 
 
-def read(path: str, choice: TripleChoice | None = None, instruments: Instruments | None = None) -> Module:
+def read(
+    path: str, choice: TripleChoice | None = None, instruments: Instruments | None = None, lazily: bool = False
+) -> Module:
     """The module in a file, or on standard input for "-"."""
     data = sys.stdin.buffer.read() if path == "-" else files.read_file(path)
     start = time.perf_counter()
-    module = files.read_module(data, "<stdin>" if path == "-" else path, choice)
+    module = files.read_module(data, "<stdin>" if path == "-" else path, choice, lazily)
     if instruments is not None:
         instruments.add_time("read and verify", time.perf_counter() - start)
     return module

@@ -6,10 +6,12 @@ import argparse
 import os
 import re
 
+from treadle.analysis.verifier import verify_module
 from treadle.cli.common import Parser, instruments_of, read, report_times, write
 from treadle.driver import files, pipelines
 from treadle.driver.targets import BACK_ENDS
 from treadle.ir.triples import TripleChoice
+from treadle.passes.link import internalise, link
 from treadle.targets.target import Options
 
 
@@ -43,7 +45,7 @@ def opt(arguments: list[str]) -> None:
     parser = _parser("opt", ["-O3 -S kernel.ll", "-passes=sroa,instcombine -verify-each -S kernel.ll -o out.ll"])
     help = "passes to run, in order; -O0 to -O3 and -NAME are short for entries"
     parser.add_argument("-passes", "--passes", "-p", action="append", default=[], metavar="LIST", help=help)
-    parser.add_flag("S", "write text")
+    parser.add_flag("S", "write text, not bitcode")
     parser.add_flag("disable-output", "write nothing")
     parser.add_flag("print-passes", "list the passes")
     known = pipelines.known_passes()
@@ -73,3 +75,45 @@ def llc(arguments: list[str]) -> None:
     beside_input = "-" if given.input == "-" else os.path.splitext(given.input)[0] + ".s"
     write(given.output or beside_input, pipelines.generate(module, options, False, instruments).data)
     report_times(given, instruments)
+
+
+def _translate(verb: str, examples: list[str], suffix: str, arguments: list[str]) -> None:
+    parser = Parser(verb, examples)
+    parser.add_argument("input", nargs="?", default="-", metavar="IN", help="default: standard input")
+    parser.add_argument(
+        "-o", dest="output", metavar="OUT", help=f"default: beside IN, as {suffix}; - is standard output"
+    )
+    parser.add_flag("f", "accepted, and changes nothing")
+    parser.add_flag("disable-output", "only read and verify")
+    given = parser.parse_args(arguments)
+    module = read(given.input)
+    beside_input = "-" if given.input == "-" else given.input.removesuffix(".ll" if suffix == ".bc" else ".bc") + suffix
+    if not given.disable_output:
+        write(given.output or beside_input, files.serialise(module, suffix))
+
+
+def llvm_as(arguments: list[str]) -> None:
+    _translate("llvm-as", ["kernel.ll -o kernel.bc", "< kernel.ll > kernel.bc"], ".bc", arguments)
+
+
+def llvm_dis(arguments: list[str]) -> None:
+    _translate("llvm-dis", ["kernel.bc -o kernel.ll", "libdevice.10.bc -o -"], ".ll", arguments)
+
+
+def llvm_link(arguments: list[str]) -> None:
+    parser = Parser("llvm-link", ["a.ll b.bc -o both.bc", "-S -only-needed -internalize kernel.ll libdevice.10.bc"])
+    parser.add_argument("inputs", nargs="+", metavar="IN", help="a module, or - for standard input")
+    parser.add_argument("-o", dest="output", default="-", metavar="OUT", help="default: standard output")
+    parser.add_flag("S", "write text")
+    parser.add_flag("only-needed", "take from each later module only what the ones before it need")
+    parser.add_flag("internalize", "make what is taken from the later modules internal")
+    parser.add_flag("suppress-warnings", "accepted, and changes nothing")
+    parser.add_flag("f", "accepted, and changes nothing")
+    given = parser.parse_intermixed_args(arguments)
+    module = read(given.inputs[0])
+    for path in given.inputs[1:]:
+        taken = link(module, read(path, lazily=given.only_needed), given.only_needed)
+        if given.internalize:
+            internalise(taken)
+    verify_module(module)
+    write(given.output, files.serialise(module, ".ll" if given.S else ".bc"))

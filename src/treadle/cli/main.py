@@ -19,6 +19,9 @@ VERBS = {
     "check": ("native:check", "read and verify modules"),
     "opt": ("drop_in:opt", "run passes, with the flags of LLVM's opt"),
     "llc": ("drop_in:llc", "generate code, with the flags of LLVM's llc"),
+    "llvm-as": ("drop_in:llvm_as", "turn LLVM's text into bitcode"),
+    "llvm-dis": ("drop_in:llvm_dis", "turn bitcode into LLVM's text"),
+    "llvm-link": ("drop_in:llvm_link", "link modules into one"),
 }
 
 

@@ -7,12 +7,13 @@ from collections.abc import Iterable
 
 from treadle.driver import files, pipelines
 from treadle.driver.collector import PausedCollector
+from treadle.driver.linking import link_libraries
 from treadle.driver.targets import back_end_named, read_ptx_version
 from treadle.errors import OptionError
 from treadle.ir.clone import copy_module
 from treadle.ir.module import Module
 from treadle.ir.triples import TripleChoice
-from treadle.targets.target import Options, Program
+from treadle.targets.target import MathOptions, Options, Program
 
 Path = str | os.PathLike[str]
 Input = Module | Path | bytes
@@ -55,27 +56,40 @@ def _own_module(source: Input, triple: str) -> Module:
     return module
 
 
+def _library(source: Input, triple: str) -> Module:
+    if isinstance(source, Module):
+        return source
+    return files.read_module(*contents_of(source), TripleChoice(fallback=triple), lazily=True)
+
+
 def compile(
     source: Input,
     target: str,
     *,
     opt_level: int = 3,
-    link: Iterable[Input] = (),
+    link: Input | Iterable[Input] = (),
     fast_math: bool = False,
+    ftz: bool | None = None,
+    prec_div: bool | None = None,
+    prec_sqrt: bool | None = None,
     fma: bool | None = None,
     line_info: bool | None = None,
     ptx_version: str | None = None,
 ) -> Program:
     """Compiles for a target such as "sm_90". A module that is given is left unchanged.
 
-    `link` names libraries, from which what is needed is taken. `fast_math` allows approximate division and square
-    root, and flushes subnormal floats to zero. `fma` fuses every multiply and add (True), none (False), or those whose
-    flags allow it. `line_info` maps code to source lines always, never, or where there is debug info. `ptx_version`,
-    such as "8.0", replaces the least version that serves.
+    `link` names libraries, from which what is needed is taken. `fast_math`, `ftz`, `prec_div` and `prec_sqrt` are
+    nvcc's options for single precision. `fma` fuses every multiply and add (True), none (False), or those whose flags
+    allow it. `line_info` maps code to source lines always, never, or where there is debug info. `ptx_version`, such as
+    "8.0", replaces the least version that serves.
     """
     if opt_level not in (0, 1, 2, 3):
         raise OptionError(f"the optimisation level must be 0, 1, 2 or 3, not {opt_level!r}")
     triple = back_end_named(target).triple
-    options = Options(target, opt_level, fma, line_info, read_ptx_version(ptx_version))
+    math = MathOptions(fast_math, ftz, prec_div, prec_sqrt)
+    options = Options(target, opt_level, fma, line_info, read_ptx_version(ptx_version), math=math)
+    libraries = [link] if isinstance(link, (Module, str, bytes, os.PathLike)) else link
     with PausedCollector():
-        return pipelines.generate(_own_module(source, triple), options, optimising=True)
+        module = _own_module(source, triple)
+        link_libraries(module, [_library(library, triple) for library in libraries])
+        return pipelines.generate(module, options, optimising=True)

@@ -16,9 +16,8 @@ from treadle.formats.llvm.printer import print_module
 from treadle.ir.module import Module
 from treadle.ir.triples import TripleChoice
 
+_BITCODE: Final = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 _UNSUPPORTED: Final = {
-    b"BC\xc0\xde": "LLVM bitcode",
-    b"\xde\xc0\x17\x0b": "LLVM bitcode",
     b"\x03\x02\x23\x07": "SPIR-V",
     b"\x07\x23\x02\x03": "SPIR-V",
     b"PEXE": "PNaCl bitcode",
@@ -47,26 +46,32 @@ def is_ptx(text: str) -> bool:
     return _PTX.match(text) is not None
 
 
-def read_module(data: str | bytes, name: str, choice: TripleChoice | None = None, verify: bool = True) -> Module:
-    """A module in any format that treadle reads, which is told from the content."""
+def read_module(data: str | bytes, name: str, choice: TripleChoice | None = None, lazily: bool = False) -> Module:
+    """A verified module, in a format that is told from the content. `lazily` leaves bitcode's bodies until needed."""
     with PausedCollector():
-        text = data.removeprefix("\ufeff") if isinstance(data, str) else decode(data, name)
-        if is_ptx(text):
-            parse_ptx: Callable[[str, str], Module] = find("formats.ptx.reader:parse_ptx")
-            module = parse_ptx(text, name)
+        if isinstance(data, bytes) and data.startswith(_BITCODE):
+            read: Callable[[bytes, str, TripleChoice, bool], Module] = find("formats.llvm.bitcode.reader:read_bitcode")
+            module = read(data, name, TripleChoice() if choice is None else choice, lazily)
         else:
-            module = parse_module(text, name, choice)
-        if verify:
-            verify_module(module)
+            text = data.removeprefix("\ufeff") if isinstance(data, str) else decode(data, name)
+            if is_ptx(text):
+                parse_ptx: Callable[[str, str], Module] = find("formats.ptx.reader:parse_ptx")
+                module = parse_ptx(text, name)
+            else:
+                module = parse_module(text, name, choice)
+        verify_module(module)
         return module
 
 
 def serialise(module: Module, suffix: str) -> bytes:
     """The module as a file of the kind that this suffix names."""
-    if suffix != ".ll":
-        raise OptionError(f"cannot write a '{suffix}' file: the suffix must be .ll")
     with PausedCollector():
-        return print_module(module).encode("utf-8", "surrogateescape")
+        if suffix == ".ll":
+            return print_module(module).encode("utf-8", "surrogateescape")
+        if suffix == ".bc":
+            write: Callable[[Module], bytes] = find("formats.llvm.bitcode.writer:write_bitcode")
+            return write(module)
+    raise OptionError(f"cannot write a '{suffix}' file: the suffix must be .ll or .bc")
 
 
 def write_file(path: str, data: bytes) -> None:

@@ -9,7 +9,8 @@ from collections.abc import Callable
 from treadle.analysis.target_info import TargetInfo
 from treadle.driver.collector import PausedCollector
 from treadle.driver.lazy import find
-from treadle.driver.targets import BACK_ENDS, back_end_for, target_for
+from treadle.driver.linking import link_math_library
+from treadle.driver.targets import BACK_ENDS, back_end_for, back_end_of
 from treadle.errors import InternalError, InvalidIRError, OptionError
 from treadle.ir.module import Module
 from treadle.passes import catalogue
@@ -65,10 +66,12 @@ def optimise(module: Module, passes: str, options: Options, instruments: Instrum
 
 def generate(module: Module, options: Options, optimising: bool, instruments: Instruments | None = None) -> Program:
     """Compiles a module, and uses it up. Without `optimising`, it only generates code, as llc does."""
-    target = target_for(module, options)
+    back_end = back_end_of(module, options)
+    target = back_end.create(module.triple, options)
     with PausedCollector():
         _strip_records(module)
         context = Context(module, target.info, options.level, instruments)
+        link_math_library(context, back_end.library(options), optimising)
         if optimising:
             context.run(target.preparation() + catalogue.pipeline(options.level))
         context.run(target.lowering())

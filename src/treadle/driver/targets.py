@@ -11,7 +11,7 @@ from treadle.errors import OptionError, Place, UnsupportedError
 from treadle.ir.module import Module
 from treadle.ir.triples import architecture
 from treadle.passes.manager import Pass
-from treadle.targets.target import Options, Target
+from treadle.targets.target import MathLibrary, Options, Target
 
 
 class BackEnd:
@@ -25,6 +25,10 @@ class BackEnd:
     def create(self, triple: str, options: Options) -> Target:
         create: Callable[[str, Options], Target] = find(f"targets.{self.package}.target:create")
         return create(triple, options)
+
+    def library(self, options: Options) -> MathLibrary:
+        create: Callable[[Options], MathLibrary] = find(f"targets.{self.package}.library:create")
+        return create(options)
 
     def passes(self) -> list[Pass]:
         return list(find(f"targets.{self.package}.target:PASSES"))
@@ -48,14 +52,14 @@ def back_end_for(triple: str) -> BackEnd | None:
     return None
 
 
-def target_for(module: Module, options: Options) -> Target:
+def back_end_of(module: Module, options: Options) -> BackEnd:
     """The back end that compiles this module, which must be the one that `options.processor` belongs to."""
     back_end = back_end_for(module.triple)
     if back_end is None or (options.processor and back_end_named(options.processor) is not back_end):
         wanted = f" for {options.processor}" if options.processor else ""
         message = f"a module with the triple '{module.triple}' cannot be compiled{wanted}"
         raise UnsupportedError(message, Place(module.name) if module.name else None)
-    return back_end.create(module.triple, options)
+    return back_end
 
 
 def read_ptx_version(text: str | None) -> int:

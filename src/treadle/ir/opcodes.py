@@ -189,6 +189,12 @@ ACQ_REL: Final = 5
 SEQ_CST: Final = 6
 ORDERINGS: Final = ["", "unordered", "monotonic", "acquire", "release", "acq_rel", "seq_cst"]
 
+
+def failure_ordering(success: int) -> int:
+    """The strongest ordering that a cmpxchg can have when it fails, and so only reads."""
+    return MONOTONIC if success == RELEASE else ACQUIRE if success == ACQ_REL else success
+
+
 # Effects: what running an instruction may do, besides giving its result.
 READS: Final = 1
 WRITES: Final = 2

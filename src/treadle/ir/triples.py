@@ -10,10 +10,10 @@ if TYPE_CHECKING:
     from treadle.ir.module import Module
 
 _SPIR: Final = "i64:64-v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-v512:512-v1024:1024"
-_NVPTX: Final = "p6:32:32-i64:64-i128:128-i256:256-v16:16-v32:32-n16:32:64"
+_NVPTX: Final = "i64:64-i128:128-i256:256-v16:16-v32:32-n16:32:64"
 _DEFAULTS: Final = {
-    "nvptx64": f"e-{_NVPTX}",
-    "nvptx": f"e-p:32:32-{_NVPTX}",
+    "nvptx64": f"e-p6:32:32-{_NVPTX}",
+    "nvptx": f"e-p:32:32-p6:32:32-p7:32:32-{_NVPTX}",
     "spir64": f"e-{_SPIR}-G1",
     "spir": f"e-p:32:32-{_SPIR}-G1",
     "spirv64": f"e-{_SPIR}-n8:16:32:64-G1",

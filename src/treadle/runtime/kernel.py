@@ -9,6 +9,7 @@ import sys
 from collections.abc import Sequence
 
 from treadle.driver import api, files
+from treadle.driver.linking import with_math_library
 from treadle.errors import LaunchError, OptionError
 from treadle.ir.module import Function, Module
 from treadle.runtime.arguments import Marshaller
@@ -55,7 +56,7 @@ class Kernel:
         if device == "cuda" and ptx:
             self._loaded = runtime.CudaKernel(ptx, self.name)
         else:
-            self._loaded = runtime.load(module, self.name)
+            self._loaded = runtime.load(with_math_library(module) if device == "sim" else module, self.name)
 
     def launch(self, grid: int | Sequence[int], block: int | Sequence[int], *values: object, shared: int = 0) -> None:
         """Runs `grid` blocks of `block` threads to their end, with `shared` bytes of dynamic shared memory each.

@@ -3,8 +3,20 @@
 from __future__ import annotations
 
 from treadle.analysis.target_info import TargetInfo
-from treadle.ir.module import Module
+from treadle.ir.module import Function, Module
 from treadle.passes.manager import Pass
+
+
+class MathOptions:
+    """nvcc's choices for single precision. `fast` is its --use_fast_math, and is the default of the other three."""
+
+    def __init__(
+        self, fast: bool = False, ftz: bool | None = None, prec_div: bool | None = None, prec_sqrt: bool | None = None
+    ) -> None:
+        self.fast = fast
+        self.ftz = fast if ftz is None else ftz
+        self.prec_div = not fast if prec_div is None else prec_div
+        self.prec_sqrt = not fast if prec_sqrt is None else prec_sqrt
 
 
 class Options:
@@ -18,10 +30,13 @@ class Options:
         line_info: bool | None = None,
         ptx_version: int = 0,
         features: list[str] | None = None,
+        math: MathOptions | None = None,
     ) -> None:
+        self.math = MathOptions() if math is None else math
         self.processor = processor  # "sm_90"; empty for the target's default
         self.level = level
-        self.fma = fma  # fuse a multiply and an add: always, never, or (None) where the IR's flags allow it
+        # Fuse a multiply and an add: always, never, or (None) where the IR's flags allow it.
+        self.fma = True if fma is None and self.math.fast else fma
         self.line_info = line_info  # map code to source lines: always, never, or (None) where there is debug info
         self.ptx_version = ptx_version  # 78 for 7.8; 0 for the least that serves
         self.features: list[str] = [] if features is None else features  # llc's -mattr, each with its sign
@@ -37,6 +52,22 @@ class Program:
     @property
     def text(self) -> str:
         return self.data.decode()
+
+
+class MathLibrary:
+    """The functions that a target takes from a library of IR, because it has no instructions for them.
+
+    A back end's package has a module `library` with `create(options) -> MathLibrary`.
+    """
+
+    def __init__(self, prefix: str, before_linking: list[Pass], after_linking: list[Pass]) -> None:
+        self.prefix = prefix  # of the names of its functions
+        self.before_linking = before_linking  # these turn operations into calls of it
+        self.after_linking = after_linking
+
+    def locate(self, needed: Function) -> str:
+        """The path of its file. If there is none, the error names `needed` and says how to get the library."""
+        raise NotImplementedError
 
 
 class Target:

@@ -10,7 +10,6 @@ from treadle.ir import types
 from treadle.ir.attributes import AttributeList, Attributes
 from treadle.ir.constants import ConstantFloat, ConstantInt, Undef
 from treadle.ir.module import Function
-from treadle.ir.rules import holds_floats
 from treadle.ir.tables.attributes import ATTRIBUTES
 from treadle.ir.types import VOID, Type
 from treadle.ir.values import InlineAsm, Instruction
@@ -63,7 +62,7 @@ def check_set(attributes: Attributes, place: str, type: Type) -> str:
             continue
         if place not in kind.places:
             return f"'{name}' cannot be an attribute of {_PLACES[place]}"
-        if place != "f" and not _can_describe(kind.needs, type, name):
+        if place != "f" and not kind.describes(type):
             return f"'{name}' cannot be an attribute of {type}"
         for rival in _RIVALS.get(name, ()):
             if attributes.has(rival):
@@ -73,14 +72,6 @@ def check_set(attributes: Attributes, place: str, type: Type) -> str:
     if attributes.has("optnone") and not attributes.has("noinline"):
         return "'optnone' needs 'noinline'"
     return ""
-
-
-def _can_describe(needs: str, type: Type, name: str) -> bool:
-    if needs == "pointer":
-        return (type.scalar if name == "align" else type).is_pointer
-    if needs == "integer":
-        return (type.scalar if name == "range" else type).is_int
-    return holds_floats(type) if needs == "float" else type is not VOID or name != "noundef"
 
 
 def _is_sound_argument(name: str, argument: Type | int | str, type: Type) -> bool:

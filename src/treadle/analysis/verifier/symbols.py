@@ -77,7 +77,7 @@ def _check_function(function: Function) -> str:
     if function.name.startswith("llvm.") or intrinsic is not None:
         if not function.is_declaration:
             return "is an intrinsic, and so cannot be defined"
-        if intrinsic is not None and intrinsic.overloads(type) is None:
+        if intrinsic is not None and function.uses and intrinsic.overloads(type) is None:
             return f"cannot be of type {type}"
         if len(function.users()) != len(function.uses):
             return "is an intrinsic, and so has no address"

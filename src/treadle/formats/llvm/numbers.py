@@ -74,7 +74,9 @@ def _read_bits(own_format: str, letter: str, digits: str, type: Type) -> int:
     if bits >> written.bits:
         raise ValueError(f"the constant has more than {written.bits} bits")
     if written is type:
-        return _swap_words(bits) if letter in ("L", "M") and len(digits) > 16 else bits
+        if letter not in ("L", "M"):
+            return bits
+        return int(digits[:16], 16) | int(digits[16:] or "0", 16) << 64 if len(digits) >= 16 else bits << 64
     if written is DOUBLE and floats.fits_double(type):
         narrow = floats.convert(bits, DOUBLE, type)
         if floats.convert(narrow, type, DOUBLE) == bits:

@@ -8,11 +8,13 @@ from typing import Final
 from treadle.errors import InvalidIRError
 from treadle.ir import opcodes as op
 from treadle.ir.attributes import ACCESSES, STRING, Argument, AttributeList, Attributes
-from treadle.ir.constants import FALSE, ConstantInt
+from treadle.ir.constants import FALSE, ConstantInt, as_constant
 from treadle.ir.intrinsics import find_intrinsic, full_name
+from treadle.ir.layout import DataLayout
 from treadle.ir.metadata import DebugRecord, MDLiteral, MDNode, Metadata
-from treadle.ir.module import Function, Module
-from treadle.ir.types import METADATA
+from treadle.ir.module import Function, GlobalValue, Module
+from treadle.ir.rules import accessed_type
+from treadle.ir.types import METADATA, PTR, Type
 from treadle.ir.values import Instruction, MetadataOperand, Value
 
 _OLD_ACCESSES: Final = {"readnone": 0, "readonly": op.READS, "writeonly": op.WRITES}
@@ -118,6 +120,7 @@ _RETIRED: Final[list[tuple[str, tuple[int, ...], Callable[[Instruction, str], No
     ("llvm.cttz", (1,), _add_false),
     ("llvm.objectsize", (2, 3), _add_false),
 ]
+_OLD: Final = ".old"
 _RENAMED: Final = {
     "llvm.experimental.vector.reduce.v2.": "llvm.vector.reduce.",
     "llvm.experimental.vector.reduce.": "llvm.vector.reduce.",
@@ -125,12 +128,26 @@ _RENAMED: Final = {
 }
 
 
+def current_name(name: str, type: Type) -> str:
+    """Today's name, with its suffixes, for an intrinsic of this function type."""
+    intrinsic = find_intrinsic(name)
+    for old, new in _RENAMED.items():
+        if intrinsic is None and name.startswith(old):
+            intrinsic = find_intrinsic(new + name[len(old) :])
+    overloads = intrinsic.overloads(type) if intrinsic is not None and intrinsic.is_overloaded else None
+    return name if intrinsic is None or overloads is None else full_name(intrinsic.name, overloads)
+
+
 class IntrinsicUpgrades:
-    """Renames a module's old intrinsics when it is made. Call `rewrite_calls` whenever bodies have been read."""
+    """Renames a module's old intrinsics when it is made. Call `rewrite_calls` whenever bodies have been read.
+
+    A declaration with an old signature stays, unused and out of the way of the new one, so that LLVM makes the same
+    module of the upgraded file as of the original.
+    """
 
     def __init__(self, module: Module) -> None:
         self._module = module
-        self._retired: list[tuple[Function, Callable[[Instruction, str], None]]] = []
+        self._retired: list[tuple[Function, str, Callable[[Instruction, str], None]]] = []
         self._merged: list[tuple[Function, Function]] = []
         for function in module.functions():
             if function.name.startswith("llvm.") and function.is_declaration and not self._retire(function):
@@ -141,20 +158,16 @@ class IntrinsicUpgrades:
         for start, counts, rewrite in _RETIRED:
             known = function.intrinsic is not None or (start == "llvm.dbg." and parameters[:1] == [METADATA])
             if known and function.name.startswith(start) and len(parameters) in counts:
-                self._retired.append((function, rewrite))
-                self._module.remove(function)
+                self._retired.append((function, function.name.removesuffix(_OLD), rewrite))
+                if rewrite is _to_record:
+                    self._module.remove(function)
+                elif not function.name.endswith(_OLD):
+                    self._module.rename(function, self._module.free_name(function.name + _OLD))
                 return True
         return False
 
     def _rename(self, function: Function) -> None:
-        name, intrinsic = function.name, function.intrinsic
-        for old, new in _RENAMED.items():
-            if intrinsic is None and name.startswith(old):
-                intrinsic = find_intrinsic(new + name[len(old) :])
-        overloads = intrinsic.overloads(function.value_type) if intrinsic and intrinsic.is_overloaded else None
-        if intrinsic is None or overloads is None:
-            return
-        name = full_name(intrinsic.name, overloads)
+        name = current_name(function.name, function.value_type)
         namesake = self._module.symbols.get(name)
         if namesake is None:
             self._module.rename(function, name)
@@ -165,13 +178,13 @@ class IntrinsicUpgrades:
     def rewrite_calls(self) -> None:
         for function, namesake in self._merged:
             function.replace_uses(namesake)
-        for function, rewrite in self._retired:
+        for function, name, rewrite in self._retired:
             for call in function.users():
                 if call.opcode != op.CALL or call.callee is not function or call.source_type is not function.value_type:
                     break
                 if call.uses and rewrite is not _add_false:
                     break
-                rewrite(call, function.name)
+                rewrite(call, name)
             if function.uses:
                 raise InvalidIRError(f"{function} may only be called, and at its own type", function.loc.place())
 
@@ -237,3 +250,44 @@ def _apply_annotation(function: Function, node: MDNode, index: int) -> bool:
 def _add_to_parameter(function: Function, index: int, name: str, argument: Argument) -> None:
     attributes = function.attributes
     function.attributes = attributes.with_parameter(index, attributes.parameter(index).adding(name, argument))
+
+
+def upgrade_debug_info(module: Module, values: list[GlobalValue]) -> None:
+    """Drops debug info, as LLVM does, unless the module says that it is in the format of LLVM 3.7 and later."""
+    version = module.flag("Debug Info Version")
+    if isinstance(version, ConstantInt) and version.value == 3:
+        return
+    for name in [name for name in module.named_metadata if name.startswith("llvm.dbg.")]:
+        del module.named_metadata[name]
+    for value in values:
+        if value.metadata:
+            value.metadata = [attachment for attachment in value.metadata if attachment[0] != "dbg"]
+        for inst in value.instructions() if isinstance(value, Function) else []:
+            inst.records = None
+            if inst.loc.debug is not None:
+                inst.loc = inst.loc.with_debug(None)
+
+
+def fill_alignment(inst: Instruction, layout: DataLayout) -> None:
+    """Gives an alloca or an access that states no alignment that of its type."""
+    type = inst.source_type if inst.opcode == op.ALLOCA else accessed_type(inst)
+    if not type.is_sized():
+        inst.align = 1  # the verifier refuses it
+    elif inst.opcode == op.ALLOCA:
+        inst.align = layout.preferred_align(type)
+    else:
+        inst.align = layout.align_of(type) if inst.atomic is None else layout.store_size(type)
+
+
+def upgrade_structors(module: Module) -> None:
+    """The entries of the lists of constructors and destructors have gained a third field."""
+    constants = module.constants
+    for name in ("llvm.global_ctors", "llvm.global_dtors"):
+        listed = module.symbols.get(name)
+        if listed is None or not listed.operands or len(listed.value_type.element.fields) != 2:
+            continue
+        entry = module.types.struct([*listed.value_type.element.fields, PTR])
+        old = [constants.members(each) for each in constants.members(as_constant(listed.operands[0])) or []]
+        entries = [constants.aggregate(entry, [*fields, constants.zero(PTR)]) for fields in old if fields]
+        listed.value_type = module.types.array(entry, len(entries))
+        listed.set_operand(0, constants.aggregate(listed.value_type, entries))

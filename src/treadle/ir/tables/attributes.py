@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from typing import Final
 
+from treadle.ir.rules import holds_floats
+from treadle.ir.types import VOID, Type
+
 
 class AttributeKind:
     """One row.
@@ -19,6 +22,14 @@ class AttributeKind:
         self.needs = needs
         self.argument = argument
         self.since = since
+
+    def describes(self, type: Type) -> bool:
+        """Whether a parameter or a result of this type can have the attribute."""
+        if self.needs == "pointer":
+            return (type.scalar if self.name == "align" else type).is_pointer
+        if self.needs == "integer":
+            return (type.scalar if self.name == "range" else type).is_int
+        return holds_floats(type) if self.needs == "float" else type is not VOID or self.name != "noundef"
 
 
 # places, needs, argument, and then name:code or name:code:since for each

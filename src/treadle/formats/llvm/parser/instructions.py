@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Final
 
 from treadle.formats.llvm.expressions import shuffle_lanes
-from treadle.formats.llvm.parser.tokens import BANG, key_of, starts
+from treadle.formats.llvm.parser.tokens import BANG, starts
 from treadle.formats.llvm.parser.values import ValueParser
 from treadle.ir import opcodes as op
 from treadle.ir import rules, types
@@ -24,7 +24,6 @@ class InstructionParser(ValueParser):
     def __init__(self, text: str, name: str) -> None:
         super().__init__(text, name)
         self.unaligned: list[Instruction] = []  # those that get their type's alignment at the end
-        self.callee_types: dict[str, Type] = {}  # of the intrinsics that are called before they are declared
         self._in_constant = False
         self._has_old_accesses = False
 
@@ -140,8 +139,6 @@ class InstructionParser(ValueParser):
         if op.is_cast(opcode):
             self.expect("to")
             inst.type = self.type()
-            if opcode == op.BITCAST and rules.can_cast(op.ADDRSPACECAST, first, inst.type) and self.pointee():
-                inst.opcode = op.ADDRSPACECAST  # before LLVM 3.4, a bitcast could change the space
         elif opcode <= op.FREM or opcode == op.ICMP or opcode == op.FCMP:
             self.expect(",")
             self._operand(inst, self.type() if self._in_constant else first)
@@ -212,7 +209,7 @@ class InstructionParser(ValueParser):
             return Atomicity(ordering, scope)
         if self.token and self.token in op.ORDERINGS:
             return Atomicity(ordering, scope, self._choice(op.ORDERINGS, ""))
-        return Atomicity(ordering, scope, {op.RELEASE: op.MONOTONIC, op.ACQ_REL: op.ACQUIRE}.get(ordering, ordering))
+        return Atomicity(ordering, scope, op.failure_ordering(ordering))
 
     def _load_or_store(self, inst: Instruction) -> None:
         is_atomic = self.accept("atomic")
@@ -292,7 +289,7 @@ class InstructionParser(ValueParser):
         convention, result = self.convention(), self.value_attributes(None, False)
         space = self.address_space(self.module.layout.program_space)
         type, pointee = self.type(), self.pointee()
-        start, callee = self.position, self.value(types.pointer(space))
+        callee = self.value(types.pointer(space))
         parameters = self._arguments(inst)
         given = [operand.type for operand in inst.operands]
         if pointee is not None and pointee.kind == types.FUNCTION and self._spells_signature(pointee, given, callee):
@@ -301,8 +298,6 @@ class InstructionParser(ValueParser):
             self.check_result(type)
             type = self.module.types.function(type, given)
         inst.source_type, inst.type = type, type.element
-        if self.tokens[start].startswith("@llvm.") and key_of(self.tokens[start]) in self.undefined_globals:
-            self.callee_types.setdefault(key_of(self.tokens[start]), type)
         attributes = self.function_attributes()
         bundles = self._bundles(inst) if self.token == "[" else None
         count = len(inst.operands)

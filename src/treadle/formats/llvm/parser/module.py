@@ -18,9 +18,15 @@ from treadle.formats.llvm.parser.tokens import (
     name_of,
     starts,
 )
-from treadle.formats.llvm.upgrade import IntrinsicUpgrades, upgrade_annotations
+from treadle.formats.llvm.upgrade import (
+    IntrinsicUpgrades,
+    current_name,
+    fill_alignment,
+    upgrade_annotations,
+    upgrade_debug_info,
+)
 from treadle.ir import opcodes as op
-from treadle.ir import rules, types
+from treadle.ir import types
 from treadle.ir.attributes import AttributeList, Attributes
 from treadle.ir.metadata import DebugRecord, Location, MDNode, Metadata
 from treadle.ir.module import LINKAGES, Comdat, Function, GlobalAlias, GlobalValue, GlobalVariable, Module
@@ -48,20 +54,14 @@ class ModuleParser(InstructionParser):
             self._entity(choice)
         self._resolve_names()
         self.module.types.check_nesting(Place(self.source.name))
-        layout = self.module.layout
         for inst in self.unaligned:
-            type = inst.source_type if inst.opcode == op.ALLOCA else rules.accessed_type(inst)
-            if not type.is_sized():
-                inst.align = 1
-            elif inst.opcode == op.ALLOCA:
-                inst.align = layout.preferred_align(type)
-            else:
-                inst.align = layout.align_of(type) if inst.atomic is None else layout.store_size(type)
+            fill_alignment(inst, self.module.layout)
         for function in self.module.definitions():
             self.expressions.expand(function)
         self.expressions.check_globals()
         IntrinsicUpgrades(self.module).rewrite_calls()
         upgrade_annotations(self.module)
+        upgrade_debug_info(self.module, list(self.module.globals))
         return self.module
 
     def _entity(self, choice: TripleChoice) -> None:
@@ -116,10 +116,8 @@ class ModuleParser(InstructionParser):
         return True
 
     def _resolve_names(self) -> None:
-        for key, type in self.callee_types.items():
-            position = self.undefined_globals.get(key, -1)
-            if position >= 0:
-                self._add(Function(self.module, name_of(key), type), key, position)
+        for key in [key for key in self.undefined_globals if key.startswith("@llvm.")]:
+            self._declare_intrinsic(key)
         for address, function, block in self.block_addresses:
             found = self._blocks.get(function, {}).get(block)
             if not isinstance(found, Block) or found.function.type is not address.type:
@@ -127,6 +125,19 @@ class ModuleParser(InstructionParser):
             address.replace_uses(self.constants.expression(op.BLOCK_ADDRESS, address.type, [found.function, found]))
         for undefined in (self.undefined_types, self.undefined_globals, self._undefined_comdats, self.undefined_nodes):
             self._refuse_any(undefined)
+
+    def _declare_intrinsic(self, key: str) -> None:
+        """An intrinsic needs no declaration, and no suffixes either."""
+        stand_in, module = self.globals[key], self.module
+        for call in stand_in.users():
+            if op.is_call(call.opcode) and call.callee is stand_in:
+                name = current_name(key[1:], call.source_type)
+                if name not in module.symbols:
+                    module.add(Function(module, name, call.source_type))
+                    module.symbols[name].loc = call.loc.with_debug(None)
+                call.set_operand(len(call.operands) - 1, module.symbols[name])
+        if not stand_in.uses:
+            del self.undefined_globals[key]
 
     def _refuse_any(self, undefined: dict[str, int]) -> None:
         for key, position in undefined.items():
@@ -344,6 +355,8 @@ class ModuleParser(InstructionParser):
         if is_number(token):
             self._next_local = self._check_number(token, self._next_local, position) + 1
         value.name = name_of(token)
+        if "\0" in value.name:
+            raise self.error("a name cannot hold a zero byte", position)
         return key_of(token)
 
     def _define_local(self, token: str, value: Value, position: int) -> None:

@@ -137,8 +137,11 @@ class TypeParser(Cursor):
         scalable = not is_array and self.accept("vscale")
         if scalable:
             self.expect("x")
+        is_joined = self.token.endswith("x")  # as in [11x i8]
+        self.token = self.token.removesuffix("x")
         count = self.number(64 if is_array else 32)
-        self.expect("x")
+        if not is_joined:
+            self.expect("x")
         element = self._member()
         self.expect("]" if is_array else ">")
         if is_array:

@@ -1,0 +1,41 @@
+"""Compiles the hot modules with mypyc when TREADLE_COMPILED=1. All else about the package is in pyproject.toml."""
+
+import os
+from pathlib import Path
+
+from setuptools import setup
+
+SOURCE = Path("src/treadle")
+
+# Each group is one shared library, loaded whole when any of its modules is imported. A file is in the first that has it.
+GROUPS = {
+    "bitcode": ["formats/bitstream", "formats/llvm/bitcode"],
+    "core": ["ir", "analysis", "formats/llvm", "passes", "targets", "driver"],
+}
+# These gain nothing, or are imported too seldom to be worth loading with the core.
+INTERPRETED = ["driver/api.py", "driver/suggestions.py", "formats/llvm/downgrade"]
+
+
+def is_under(file, paths):
+    return any(file.is_relative_to(SOURCE / path) for path in paths)
+
+
+def extensions():
+    from mypyc.build import mypycify
+
+    files = [file for file in sorted(SOURCE.rglob("*.py")) if not is_under(file, INTERPRETED)]
+    files = [file for file in files if file.name != "__init__.py" or "def " in file.read_text()]
+    groups = []
+    for name, paths in GROUPS.items():
+        groups.append(([str(file) for file in files if is_under(file, paths)], f"treadle_{name}"))
+        files = [file for file in files if not is_under(file, paths)]
+    groups = [group for group in groups if group[0]]
+    every = [file for members, _ in groups for file in members]
+    return mypycify(every, separate=groups, opt_level=os.environ.get("TREADLE_CC_LEVEL", "2"), debug_level="0")
+
+
+if os.environ.get("TREADLE_COMPILED") == "1":
+    # A folder of its own, or a later interpreted build would pick up these libraries.
+    setup(ext_modules=extensions(), options={"build": {"build_base": "build/compiled"}, "build_ext": {"parallel": 2}})
+else:
+    setup()

@@ -1,0 +1,75 @@
+"""Brings in what a module needs from the user's libraries, and from its target's math library."""
+
+from __future__ import annotations
+
+import time
+from _thread import allocate_lock
+from typing import Final
+
+from treadle.analysis.target_info import TargetInfo
+from treadle.analysis.verifier import verify_module
+from treadle.driver import files
+from treadle.driver.collector import PausedCollector
+from treadle.driver.targets import BACK_ENDS
+from treadle.errors import LinkError
+from treadle.ir.clone import copy_module
+from treadle.ir.module import Function, GlobalValue, Module
+from treadle.passes.link import internalise, link
+from treadle.passes.manager import Context
+from treadle.targets.target import MathLibrary, Options
+
+_OPENED: Final[dict[str, Module]] = {}  # math libraries stay open, with the bodies that have been read so far
+_OPENED_LOCK: Final = allocate_lock()
+
+
+def link_libraries(module: Module, libraries: list[Module]) -> None:
+    """Takes what is needed, whatever the order of the libraries. The functions taken become internal."""
+    taken: list[GlobalValue] = []
+    before = -1
+    while before != len(taken):
+        before = len(taken)
+        for library in libraries:
+            taken += link(module, library, only_needed=True)
+    internalise([value for value in taken if isinstance(value, Function) and not value.is_kernel])
+    if taken:
+        verify_module(module)
+
+
+def _calls_into(module: Module, prefix: str) -> list[Function]:
+    return [each for each in module.functions() if each.uses and each.is_declaration and each.name.startswith(prefix)]
+
+
+def link_math_library(context: Context, library: MathLibrary, resolves_all: bool) -> None:
+    """Without `resolves_all`, the library is linked only if operations had to become calls of it."""
+    module = context.module
+    made_calls = context.run(library.before_linking)
+    needed = _calls_into(module, library.prefix)
+    if needed and (resolves_all or made_calls):
+        start, path = time.perf_counter(), library.locate(needed[0])
+        with _OPENED_LOCK:
+            if path not in _OPENED:
+                _OPENED[path] = files.read_module(files.read_file(path), path, lazily=True)
+            for function in needed:
+                _check_signature(function, _OPENED[path])
+            internalise(link(module, _OPENED[path], only_needed=True))
+        context.instruments.add_time("link", time.perf_counter() - start)
+    context.run(library.after_linking)
+
+
+def _check_signature(function: Function, library: Module) -> None:
+    found = library.function(function.name)
+    if found is not None and str(found.value_type) != str(function.value_type) and not found.result_type.is_aggregate:
+        message = f"{function} is declared as {function.value_type}, and the math library's is {found.value_type}"
+        raise LinkError(message, function.loc.place())
+
+
+def with_math_library(module: Module) -> Module:
+    """The module as the simulator needs it: itself, or a copy that holds the library functions that it calls."""
+    library = BACK_ENDS[0].library(Options("sm_90"))
+    if not _calls_into(module, "__nv") and not _calls_into(module, "llvm.nvvm.reflect"):
+        return module
+    with PausedCollector():
+        library.before_linking = []  # the simulator runs those operations itself
+        linked = copy_module(module)
+        link_math_library(Context(linked, TargetInfo(), 0), library, True)
+        return linked

@@ -1,0 +1,179 @@
+"""Reads metadata. A node is made empty when its block is entered, so a reference to a later one needs no stand-in."""
+
+from __future__ import annotations
+
+from treadle.formats.bitstream.reader import BitReader, Entry
+from treadle.formats.llvm import keywords
+from treadle.formats.llvm.bitcode import codes, debug_info
+from treadle.formats.llvm.bitcode.reader.values import ValueReader
+from treadle.ir import types
+from treadle.ir.constants import Constant
+from treadle.ir.metadata import MDNode, MDString, MDValue, Metadata
+from treadle.ir.module import Function, GlobalValue, GlobalVariable
+from treadle.ir.tables.debug_info import KIND_OF_CODE, node_kind
+from treadle.ir.types import Type
+from treadle.ir.values import Value
+
+
+class MetadataReader(ValueReader):
+    def __init__(self, stream: BitReader) -> None:
+        super().__init__(stream)
+        self.items: list[Metadata] = []
+        self.kinds: dict[int, str] = {}
+        self._record = Entry(stream.source, 0, 0, [])  # the one being read
+
+    def operand_at(self, number: int, type: Type, record: Entry) -> Value:
+        """A value that may not be defined yet."""
+        raise NotImplementedError
+
+    def item_at(self, number: int, record: Entry) -> Metadata:
+        if not 0 <= number < len(self.items):
+            raise record.error(f"there is no metadata {number}")
+        return self.items[number]
+
+    def node_at(self, number: int, record: Entry) -> MDNode:
+        found = self.item_at(number, record)
+        if not isinstance(found, MDNode):
+            raise record.error(f"metadata {number} is no node")
+        return found
+
+    def _referred(self, number: int) -> Metadata:
+        found = self.item_at(number, self._record)
+        is_local = isinstance(found, MDValue) and not isinstance(found.value, Constant)
+        if is_local or (isinstance(found, MDNode) and found.kind == "DIArgList"):
+            raise self._record.error("a metadata node cannot hold a local value")
+        return found
+
+    def attachments(self, record: Entry) -> list[tuple[str, MDNode]]:
+        found: list[tuple[str, MDNode]] = []
+        while record.left():
+            kind, item = self.kinds.get(record.take()), self.item_at(record.take(), record)
+            if not kind:
+                raise record.error("an attachment is of a kind that the file does not name")
+            if isinstance(item, MDNode):  # LLVM 3 could attach a local value, which is dropped as LLVM drops it
+                found.append((kind, item))
+        return found
+
+    def read_metadata(self, block: Entry) -> None:
+        records, nodes = self.stream.records(block), []
+        for record in records:
+            item = self._start(record)
+            if item is not None:
+                self.items.append(item)
+                if isinstance(item, MDNode):
+                    nodes.append((item, record))
+        for node, record in nodes:
+            self._record = record
+            self._fill(node, record)
+        name = ""
+        for record in records:
+            if record.code == codes.MD_NAME:
+                name = record.text()
+            elif record.code == codes.MD_NAMED and name:
+                self.module.named_metadata.setdefault(name, []).extend([self.node_at(n, record) for n in record.rest()])
+            elif record.code == codes.MD_GLOBAL_ATTACHMENT:
+                owner = self.value_at(record.take(), record)
+                if isinstance(owner, GlobalValue):
+                    owner.metadata += self.attachments(record)
+        _upgrade_nodes([node for node, _ in nodes if node.keys])
+
+    def _start(self, record: Entry) -> Metadata | None:
+        """The item that a record defines, if it defines just one."""
+        code = record.code
+        if code == codes.MD_STRING:
+            return MDString(record.text())
+        if code == codes.MD_STRINGS:
+            self._strings(record)
+        elif code == codes.MD_KIND:
+            number = record.take()
+            self.kinds[number] = record.text()
+        elif code == codes.MD_VALUE or (code == codes.MD_OLD_LOCAL_NODE and record.left() == 2):
+            type = self.type(record)
+            is_empty = type is types.VOID or type is types.METADATA
+            return MDNode([]) if is_empty else MDValue(self.operand_at(record.take(), type, record))
+        elif code not in (
+            codes.MD_NAME,
+            codes.MD_NAMED,
+            codes.MD_GLOBAL_ATTACHMENT,
+            codes.MD_INDEX,
+            codes.MD_INDEX_OFFSET,
+        ):
+            kind = "DIArgList" if code == codes.MD_ARGUMENT_LIST else ""
+            return MDNode([], kind, None, code == codes.MD_DISTINCT_NODE)
+        return None
+
+    def _strings(self, record: Entry) -> None:
+        count, start, blob = record.take(), record.take(), record.blob
+        if start > len(blob) or count > 2 * start:
+            raise record.error("the table of metadata strings is damaged")
+        lengths = BitReader(blob, record.source.name, 0, start)
+        for _ in range(count):
+            end = start + lengths.vbr(6)
+            if end > len(blob):
+                raise record.error("the table of metadata strings is damaged")
+            self.items.append(MDString(blob[start:end].decode("utf-8", "surrogateescape")))
+            start = end
+
+    def _fill(self, node: MDNode, record: Entry) -> None:
+        code = record.code
+        kind = node_kind(KIND_OF_CODE.get(code, ""))
+        if kind is not None:
+            debug_info.read_node(node, kind, record, self._referred)
+        elif code == codes.MD_NODE or code == codes.MD_DISTINCT_NODE:
+            node.operands = [self._referred(number - 1) if number else None for number in record.rest()]
+        elif code == codes.MD_EXPRESSION:
+            debug_info.read_expression(node, record)
+        elif code == codes.MD_ARGUMENT_LIST:
+            node.operands = [self.item_at(number, record) for number in record.rest()]
+            if not all(isinstance(item, MDValue) for item in node.operands):
+                raise record.error("a DIArgList holds only values")
+        elif code == codes.MD_OLD_NODE:
+            while record.left():
+                type, number = self.type(record), record.take()
+                if type is types.METADATA:
+                    node.operands.append(self._referred(number))
+                else:
+                    node.operands.append(None if type is types.VOID else MDValue(self.constant_at(number, record)))
+        elif code != codes.MD_OLD_LOCAL_NODE and code != codes.MD_VALUE:
+            raise self.unknown("a metadata record", record)
+
+
+def _take_field(node: MDNode, key: str) -> Metadata | None:
+    if key not in node.keys:
+        return None
+    found = node.operands.pop(node.keys.index(key))
+    node.keys = [other for other in node.keys if other != key]
+    return found
+
+
+def _upgrade_nodes(nodes: list[MDNode]) -> None:
+    """Up to LLVM 3.9, debug info pointed at functions and variables, and named types by their identifiers."""
+    identified = {node.text("identifier"): node for node in nodes if node.kind == "DICompositeType"}
+    wrappers: dict[Metadata | None, MDNode] = {}
+    for node in nodes:
+        listed, function = _take_field(node, "subprograms"), _take_field(node, "function")
+        for subprogram in listed.operands if isinstance(listed, MDNode) else []:
+            if isinstance(subprogram, MDNode) and subprogram.kind == "DISubprogram":
+                subprogram.set_field("unit", node)
+        if isinstance(function, MDValue) and isinstance(function.value, Function) and not function.value.is_declaration:
+            function.value.metadata.append(("dbg", node))
+        node.distinct |= node.kind == "DICompileUnit" or (
+            node.kind == "DISubprogram" and node.text("isDefinition") == "true"
+        )
+        variable = _take_field(node, "variable")
+        if isinstance(variable, MDValue) and isinstance(variable.value, GlobalVariable):
+            variable.value.metadata.append(("dbg", wrappers.setdefault(node, _wrapped(node))))
+        for holder in (node, node.node("types"), node.node("retainedTypes")):
+            for index, item in enumerate([] if holder is None else holder.operands):
+                names_type = holder is not None and (not holder.keys or holder.keys[index] in keywords.METADATA_FIELDS)
+                if holder is not None and names_type and isinstance(item, MDString) and item.text:
+                    holder.operands[index] = identified.get(item.text, item)
+    for unit in nodes:
+        variables = unit.node("globals")
+        for index, item in enumerate([] if variables is None else variables.operands):
+            if variables is not None and isinstance(item, MDNode) and item.kind == "DIGlobalVariable":
+                variables.operands[index] = wrappers.setdefault(item, _wrapped(item))
+
+
+def _wrapped(variable: MDNode) -> MDNode:
+    return MDNode([variable, MDNode([], "DIExpression")], "DIGlobalVariableExpression", ["var", "expr"], True)
