@@ -68,7 +68,10 @@ def assemble(ptx, *flags):
 def nvcc_ptx(source, *flags):
     """nvcc's PTX for a .cu file."""
     tool("gcc")
-    return run("nvcc", "-ptx", "-arch=sm_90", f"-I{CASES / 'kernels'}", *flags, source, "-o", "/dev/stdout").decode()
+    with tempfile.TemporaryDirectory() as folder:
+        output = Path(folder, "a.ptx")  # nvcc reads its output back, and so hangs on a pipe
+        run("nvcc", "-ptx", "-arch=sm_90", f"-I{CASES / 'kernels'}", *flags, source, "-o", output)
+        return output.read_text()
 
 
 def clang_cuda(source, *flags, version=22):
