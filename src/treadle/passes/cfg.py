@@ -80,19 +80,57 @@ def delete_blocks(dead: list[Block]) -> None:
             block.insert(Instruction(op.UNREACHABLE, VOID, [], loc))
 
 
+def fold_constant_branches(blocks: list[Block]) -> bool:
+    """Makes branches on constants unconditional, in one sweep of each phi however many edges it loses."""
+    lost: dict[Block, list[Block]] = {}
+    changed = False
+    for block in blocks:
+        terminator = block.terminator
+        if terminator.opcode == op.COND_BR or terminator.opcode == op.SWITCH:
+            condition = terminator.operands[0]
+            if isinstance(condition, ConstantInt):
+                _swap_terminator(block, op.BR, [taken_successor(terminator, condition)], lost)
+                changed = True
+    _forget_edges(lost)
+    return changed
+
+
 def replace_terminator(block: Block, opcode: int, operands: list[Value]) -> None:
     """Gives a block another terminator. Phis lose the edges that are gone; new edges are the caller's to add."""
+    lost: dict[Block, list[Block]] = {}
+    _swap_terminator(block, opcode, operands, lost)
+    _forget_edges(lost)
+
+
+def _forget_edges(lost: dict[Block, list[Block]]) -> None:
+    for successor, sources in lost.items():
+        if len(sources) == 1:
+            successor.forget_edge(sources[0])
+            continue
+        for phi in successor.phis():
+            counts = _count(sources)
+            for index in range(len(phi.incoming) - 1, -1, -1):
+                if counts.get(phi.incoming[index], 0):
+                    counts[phi.incoming[index]] -= 1
+                    phi.remove_incoming(index)
+
+
+def _count(blocks: list[Block]) -> dict[Block, int]:
+    counts: dict[Block, int] = {}
+    for block in blocks:
+        counts[block] = counts.get(block, 0) + 1
+    return counts
+
+
+def _swap_terminator(block: Block, opcode: int, operands: list[Value], lost: dict[Block, list[Block]]) -> None:
+    """Adds to `lost` the source of each edge that a block with phis loses."""
     old = block.terminator
-    lost: dict[Block, int] = {}
-    for target in old.operands:
-        if isinstance(target, Block) and has_phis(target):
-            lost[target] = lost.get(target, 0) + 1
-    for target in operands:
-        if isinstance(target, Block) and target in lost:
-            lost[target] -= 1
-    for successor, count in lost.items():
-        for _ in range(count):
-            successor.forget_edge(block)
+    kept = _count([target for target in operands if isinstance(target, Block)])
+    for target in block.successors():
+        if kept.get(target, 0):
+            kept[target] -= 1
+        elif has_phis(target):
+            lost.setdefault(target, []).append(block)
     new = Instruction(opcode, VOID, operands, old.loc)
     new.records = old.records
     hints = old.attachment("llvm.loop")

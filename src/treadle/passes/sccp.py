@@ -10,7 +10,7 @@ from treadle.ir.fold import fold
 from treadle.ir.module import Function
 from treadle.ir.types import VOID
 from treadle.ir.values import Block, Instruction, Value
-from treadle.passes.cfg import remove_unreachable, replace_terminator, taken_successor
+from treadle.passes.cfg import fold_constant_branches, remove_unreachable, taken_successor
 from treadle.passes.edits import erase_if_unused
 from treadle.passes.manager import Context, Pass
 
@@ -24,13 +24,7 @@ def propagate_constants(function: Function, context: Context) -> bool:
             inst.replace_uses(value)
             erase_if_unused(inst)
             changed = True
-    for block in solver.reached:
-        terminator = block.terminator
-        if terminator.opcode == op.COND_BR or terminator.opcode == op.SWITCH:
-            condition = terminator.operands[0]
-            if isinstance(condition, ConstantInt):
-                replace_terminator(block, op.BR, [taken_successor(terminator, condition)])
-                changed = True
+    changed |= fold_constant_branches(list(solver.reached))
     return remove_unreachable(function) or changed
 
 

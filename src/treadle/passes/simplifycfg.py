@@ -15,6 +15,7 @@ from treadle.ir.module import Function
 from treadle.ir.values import Block, Instruction, Value
 from treadle.passes.cfg import (
     delete_blocks,
+    fold_constant_branches,
     has_phis,
     is_crowded,
     is_plain_branch,
@@ -36,7 +37,8 @@ _MAX_RETRIES: Final = 8  # of one block in one round
 def simplify_cfg(function: Function, context: Context) -> bool:
     if function.first is function.last:
         return False
-    changed = remove_unreachable(function)
+    changed = fold_constant_branches(function.blocks())
+    changed |= remove_unreachable(function)
     for _ in range(_MAX_ROUNDS):
         if not _Round(function, context).run():
             break
