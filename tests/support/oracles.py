@@ -24,7 +24,7 @@ def cuda_home():
 def tool(name):
     if name in ("ptxas", "nvcc"):
         if cuda_home() is None:
-            pytest.skip(f"needs {name}: pip install '.[oracles]'")
+            pytest.skip(f"needs {name}: pip install '.[test]'")
         return str(cuda_home() / "bin" / name)
     if shutil.which(name) is None:
         own_package = name.startswith("clang") or "-" not in name

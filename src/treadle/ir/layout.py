@@ -71,8 +71,10 @@ class DataLayout:
         if part in ("e", "E"):
             self.big_endian = part == "E"
             return True
-        if part.startswith(("m:", "Fi", "Fn", "s")):
-            return True
+        if part.startswith(("m", "s")):  # mangling, and a retired part
+            return part[0] == "s" or (len(part) == 3 and part[1] == ":" and part[2] in "elmoxwa")
+        if part.startswith(("Fi", "Fn")):
+            return part[2:] in [str(8 << shift) for shift in range(13)]
         key = "ni" if part.startswith("ni:") else part[:1]
         words = part[len(key) :].lstrip("ue" if key == "p" else "").split(":")
         if not key or not all(word.isdecimal() and len(word) < 9 for word in [words[0] or "0", *words[1:]]):
@@ -95,6 +97,8 @@ class DataLayout:
     def _read_alignment(self, key: str, numbers: list[int]) -> bool:
         bits = numbers[2:4] if key == "p" else numbers[1:3]
         if not bits or any(n % 8 or n & (n - 1) or (n == 0 and key != "a") for n in bits) or bits[-1] < bits[0]:
+            return False
+        if bits[-1] >> 16 or numbers[0] >> 24 or (key != "p" and (numbers[0] == 0) != (key == "a")):
             return False
         self._aligns[key][numbers[0]] = (max(bits[0] // 8, 1), max(bits[-1] // 8, 1))
         if key == "p":

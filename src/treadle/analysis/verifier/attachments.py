@@ -47,6 +47,10 @@ def _check_attachment(inst: Instruction, kind: str, node: MDNode) -> str:
             return "must be a power of two up to 2^32"
     if kind in ("alias.scope", "noalias") and not all(_is_scope(scope) for scope in node.operands):
         return "must be a list of scopes, each with a domain"
+    if kind == "invariant.group" and inst.opcode != op.LOAD and inst.opcode != op.STORE:
+        return "belongs on a load or a store"
+    if kind == "annotation" and not node.operands:
+        return "cannot be empty"
     if kind == "fpmath" and (not inst.type.scalar.is_float or len(node.operands) != 1):
         return "belongs on a float result, and holds one number"
     return ""

@@ -8,7 +8,7 @@ from typing import Final
 from treadle.ir import opcodes as op
 from treadle.ir import types
 from treadle.ir.attributes import AttributeList, Attributes
-from treadle.ir.constants import ConstantFloat, ConstantInt, Undef
+from treadle.ir.constants import Constant, ConstantFloat, ConstantInt, Undef
 from treadle.ir.module import Function
 from treadle.ir.tables.attributes import ATTRIBUTES
 from treadle.ir.types import VOID, Type
@@ -36,6 +36,10 @@ def check_attributes(attributes: AttributeList, result: Type, parameters: list[T
     problem = check_set(attributes.function, "f", VOID) or check_set(attributes.result, "r", result)
     if len(attributes.parameters) > len(parameters):
         return "there are attributes for a parameter that does not exist"
+    sizes = attributes.function.text("allocsize")
+    for index in [] if sizes is None else [int(each) for each in sizes.split(",")]:
+        if index >= len(parameters) or not parameters[index].is_int:
+            return "'allocsize' must name integer parameters"
     seen = ""
     for index, each in enumerate(attributes.parameters):
         problem = problem or check_set(each, "p", parameters[index])
@@ -81,6 +85,9 @@ def _is_sound_argument(name: str, argument: Type | int | str, type: Type) -> boo
         return argument > 0 and (
             not name.startswith("align") or (argument <= 1 << 32 and not argument & (argument - 1))
         )
+    if name == "vscale_range":
+        low, high = int(argument.partition(",")[0]), int(argument.rpartition(",")[2])
+        return low > 0 and (low <= high or high == 0) and not low & (low - 1) and not high & (high - 1)
     if name == "range":
         parts = _RANGE.fullmatch(argument)
         return parts is not None and int(parts[1]) == type.scalar.bits and (parts[2] != parts[3] or parts[2] == "0")
@@ -96,6 +103,12 @@ def check_call(call: Instruction) -> str:
         tags = [bundle[0] for bundle in site.bundles if bundle[0] in _UNIQUE_BUNDLES]
         if len(tags) != len(set(tags)):
             return "a call has two operand bundles of one kind"
+    if site.attributes.function.has("speculatable") and not (
+        isinstance(callee, Function) and callee.has_attribute("speculatable")
+    ):
+        return "a call can be 'speculatable' only if its callee is"
+    if any(each.has("sret") for each in site.attributes.parameters[len(call.source_type.fields) :]):
+        return "a variadic argument cannot be 'sret'"
     if call.flags & op.MUSTTAIL:
         problem = _check_musttail(call)
     if isinstance(callee, InlineAsm):
@@ -106,7 +119,7 @@ def check_call(call: Instruction) -> str:
         return "callbr is only for inline assembly"
     if call.type is types.TOKEN or types.METADATA in call.source_type.fields or types.TOKEN in call.source_type.fields:
         return "only an intrinsic can take metadata, or take or give a token"
-    if site.convention == "amdgpu_kernel" or site.convention == "ptx_kernel":
+    if site.convention == "amdgpu_kernel":
         return f"a function under {site.convention} cannot be called"
     return problem
 
@@ -134,6 +147,9 @@ def _check_musttail(call: Instruction) -> str:
 def _check_intrinsic_call(call: Instruction, callee: Function) -> str:
     if callee.value_type is not call.source_type:
         return f"{callee} is called at a type other than its own"
+    for index, each in enumerate(callee.attributes.parameters):
+        if each.has("immarg") and not isinstance(call.operands[index], Constant):
+            return f"argument {index + 1} of {callee} must be a constant"
     intrinsic = callee.intrinsic
     if intrinsic is None:
         return ""
@@ -161,4 +177,7 @@ def _check_assembly(call: Instruction, assembly: InlineAsm) -> str:
         return f"the inline assembly has {outputs} outputs, and the call gives {result}"
     if inputs != len(call.source_type.fields) or call.source_type.variadic:
         return f"the inline assembly has {inputs} inputs, and the call passes {len(call.source_type.fields)}"
-    return "only callbr can have label constraints" if labels and call.opcode != op.CALL_BR else ""
+    if not all(constraints) or any(each[0] == "~" and not each.startswith("~{") for each in constraints):
+        return "the inline assembly has a malformed constraint"
+    targets = len(call.block.successors()) - 1 if call.opcode == op.CALL_BR else 0
+    return "" if labels == targets else f"the inline assembly has {labels} labels, and the call {targets} other targets"

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Final
+
 from treadle.analysis.verifier.calls import check_attributes
 from treadle.ir import types
 from treadle.ir.constants import ConstantAggregate, ConstantInt
@@ -10,6 +12,14 @@ from treadle.ir.metadata import MDNode, MDString
 from treadle.ir.module import Function, GlobalAlias, GlobalValue, GlobalVariable, Module
 from treadle.ir.rules import is_value_type
 from treadle.ir.values import Value
+
+_BOOLEAN: Final = ("", "true", "false")
+_STRING_VALUES: Final[dict[str, tuple[str, ...]]] = {  # where none are listed, the value is a number
+    "frame-pointer": ("all", "non-leaf", "non-leaf-no-reserve", "none", "reserved"),
+    "no-jump-tables": _BOOLEAN, "no-nans-fp-math": _BOOLEAN, "no-infs-fp-math": _BOOLEAN,
+    "no-signed-zeros-fp-math": _BOOLEAN, "patchable-function-entry": (), "patchable-function-prefix": (),
+    "warn-stack-size": (),
+}  # fmt: skip
 
 
 def check_global(value: GlobalValue) -> str:
@@ -91,12 +101,18 @@ def _check_function(function: Function) -> str:
         return f"is under {function.convention}, and so cannot be variadic"
     if function.is_declaration and "personality" in function.roles:
         return "is only declared, and so cannot have a personality"
+    if function.is_declaration and function.attachment("prof") is not None:
+        return "is only declared, and so cannot have a profile"
     if function.has_attribute("builtin"):
         return "cannot be 'builtin', which is for calls"
     if function.has_attribute("jumptable") and function.properties.get("unnamed_addr") != "unnamed_addr":
         return "is 'jumptable', and so must be unnamed_addr"
     if function.has_attribute("naked") and any(argument.uses for argument in function.arguments):
         return "is 'naked', and so cannot use its arguments"
+    for key, allowed in _STRING_VALUES.items():
+        given = function.attributes.function.string(key)
+        if given is not None and (given not in allowed if allowed else not given.isdecimal()):
+            return f'cannot have "{key}"="{given}"'
     problem = check_attributes(function.attributes, type.element, type.fields)
     return f"is invalid: {problem}" if problem else ""
 
@@ -121,6 +137,10 @@ def _check_alias(alias: GlobalAlias) -> str:
 
 
 def check_module_flags(module: Module) -> str:
+    for name in ("llvm.ident", "llvm.commandline"):
+        for node in module.named_metadata.get(name, []):
+            if len(node.operands) != 1 or not isinstance(node.operands[0], MDString):
+                return f"each entry of !{name} must hold one string"
     seen: set[str] = set()
     for flag in module.named_metadata.get("llvm.module.flags", []):
         behaviour, key = flag.value_at(0), flag.string_at(1)

@@ -8,7 +8,7 @@ from treadle.errors import InvalidIRError, UnsupportedError
 from treadle.ir import opcodes as op
 from treadle.ir import rules, types
 from treadle.ir.builder import Builder
-from treadle.ir.constants import Constant, ConstantAggregate, ConstantExpr, ConstantFloat, ConstantInt, as_constant
+from treadle.ir.constants import Constant, ConstantAggregate, ConstantFloat, ConstantInt, as_constant
 from treadle.ir.fold import fold
 from treadle.ir.module import Function, GlobalValue, Module
 from treadle.ir.values import Block, Instruction, Value
@@ -31,6 +31,7 @@ class _Removed(Constant):
 class Expressions:
     def __init__(self, module: Module) -> None:
         self.module = module
+        self._removed: list[Value] = []
         self._any_removed = False
 
     def make(self, inst: Instruction, inrange: str = "") -> Constant:
@@ -54,24 +55,29 @@ class Expressions:
         removed = _Removed(inst)
         for operand in operands:
             removed.add_operand(operand)
+        self._removed.append(removed)
         return removed
 
     def expand(self, function: Function) -> None:
-        """Computes each removed expression in a function just before its use."""
+        """Computes each removed expression in a function just before its use. In metadata, one becomes poison."""
         if not self._any_removed:
             return
+        expander = _Expander(function)
         for inst in function.instructions():
-            on_edge: dict[Block, Value] = {}
-            for index, operand in enumerate(inst.operands):
-                if _removed_in(operand) is None:
-                    continue
-                if inst.opcode != op.PHI:
-                    inst.set_operand(index, _materialise(Builder.before(inst), operand))
-                    continue
-                block = inst.incoming[index]
-                if block not in on_edge:
-                    on_edge[block] = _materialise(Builder.before(block.terminator), operand)
-                inst.set_operand(index, on_edge[block])
+            index = 0
+            while index < len(inst.operands):  # splitting an edge can take later entries from a phi
+                if _removed_in(inst.operands[index]) is not None:
+                    at = inst if inst.opcode != op.PHI else expander.edge(inst.incoming[index], inst.block).terminator
+                    expander.replace(inst, index, at)
+                index += 1
+        seen: set[Value] = set()
+        while self._removed:
+            holder = self._removed.pop()
+            if holder not in seen and isinstance(holder, Constant) and not isinstance(holder, GlobalValue):
+                seen.add(holder)
+                self._removed += [use.user for use in holder.uses]
+                for handle in holder.handles or []:
+                    handle.follow(self.module.constants.poison(holder.type))
 
     def check_globals(self) -> None:
         """Refuses a removed expression where no instruction can stand."""
@@ -95,28 +101,66 @@ def _removed_in(value: Value) -> _Removed | None:
     return None
 
 
-def _materialise(builder: Builder, value: Value) -> Value:
-    if _removed_in(value) is None:
-        return value
-    operands = [_materialise(builder, operand) for operand in value.operands]
-    if isinstance(value, ConstantAggregate):
-        whole: Value = builder.constants.poison(value.type)
-        for index, member in enumerate(operands):
-            if value.type.is_vector:
-                whole = builder.insert_element(whole, member, builder.i32(index))
-            else:
-                whole = builder.insert_value(whole, member, [index])
-        return whole
-    if isinstance(value, _Removed):
-        made = value.template.copy(operands)
-    else:
-        assert isinstance(value, ConstantExpr)
-        made = Instruction(value.opcode, value.type, operands[:2] if value.opcode == op.SHUFFLE else operands)
-        made.flags, made.source_type = value.flags, value.source_type
-        if value.opcode == op.SHUFFLE:
-            made.indices = shuffle_lanes(builder.module, operands[2]) or []
-    made.loc = builder.loc
-    return builder.insert(made)
+class _Expander:
+    """Gives what it makes the names that LLVM does."""
+
+    def __init__(self, function: Function) -> None:
+        self.function = function
+        self._edges: set[Block] = set()
+        self._names: set[str] = set()
+        self._suffix = 0
+
+    def _name(self, name: str) -> str:
+        if name not in self._names:
+            self._names.add(name)
+            return name
+        self._suffix += 1
+        return f"{name}{self._suffix}"
+
+    def edge(self, source: Block, target: Block) -> Block:
+        """A block that runs only on the way from one to the other, since a division may trap."""
+        if source in self._edges or op.is_pad(target.first_non_phi().opcode):
+            return source
+        edge, branch = self.function.add_block(self._name("phi.constexpr"), target), source.terminator
+        self._edges.add(edge)
+        for index, operand in enumerate(branch.operands):
+            if operand is target:
+                branch.set_operand(index, edge)
+        for phi in target.phis():
+            while phi.incoming.count(source) > 1:
+                phi.remove_incoming(len(phi.incoming) - 1 - phi.incoming[::-1].index(source))
+        target.rename_predecessor(source, edge)
+        edge.insert(Instruction(op.BR, types.VOID, [target]))
+        return edge
+
+    def replace(self, user: Instruction, index: int, at: Instruction) -> None:
+        builder = Builder.before(at)
+        builder.loc = user.loc.with_debug(None)
+        user.set_operand(index, self._compute(builder, user.operands[index], {}))
+
+    def _compute(self, builder: Builder, value: Value, done: dict[Value, Value]) -> Value:
+        if value in done or _removed_in(value) is None:
+            return done.get(value, value)
+        operands = [self._compute(builder, operand, done) for operand in value.operands]
+        if isinstance(value, ConstantAggregate):
+            whole: Value = builder.constants.poison(value.type)
+            for index, member in enumerate(operands):
+                if value.type.is_vector:
+                    step = Instruction(op.INSERT_ELEMENT, value.type, [whole, member, builder.i32(index)], builder.loc)
+                else:
+                    step = Instruction(op.INSERT_VALUE, value.type, [whole, member], builder.loc)
+                    step.indices = [index]
+                whole = builder.insert(step, self._name("constexpr.ins"))
+            return done.setdefault(value, whole)
+        if isinstance(value, _Removed):
+            made = value.template.copy(operands)
+        else:
+            made = Instruction(value.opcode, value.type, operands[:2] if value.opcode == op.SHUFFLE else operands)
+            made.flags, made.source_type = value.flags, value.source_type
+            if value.opcode == op.SHUFFLE:
+                made.indices = shuffle_lanes(builder.module, operands[2]) or []
+        made.loc = builder.loc
+        return done.setdefault(value, builder.insert(made, self._name("constexpr")))
 
 
 def shuffle_mask(module: Module, shuffle: Instruction) -> Constant:

@@ -15,7 +15,7 @@ from treadle.ir.metadata import DebugRecord, MDLiteral, MDNode, Metadata
 from treadle.ir.module import Function, GlobalValue, Module
 from treadle.ir.rules import accessed_type
 from treadle.ir.types import METADATA, PTR, Type
-from treadle.ir.values import Instruction, MetadataOperand, Value
+from treadle.ir.values import Block, InlineAsm, Instruction, MetadataOperand, Value
 
 _OLD_ACCESSES: Final = {"readnone": 0, "readonly": op.READS, "writeonly": op.WRITES}
 _OLD_LOCATIONS: Final = {
@@ -291,3 +291,32 @@ def upgrade_structors(module: Module) -> None:
         entries = [constants.aggregate(entry, [*fields, constants.zero(PTR)]) for fields in old if fields]
         listed.value_type = module.types.array(entry, len(entries))
         listed.set_operand(0, constants.aggregate(listed.value_type, entries))
+
+
+def upgrade_linker_options(module: Module) -> None:
+    """They were a module flag before LLVM 5."""
+    for flag in module.named_metadata.get("llvm.module.flags", []):
+        options = flag.operands[-1] if flag.string_at(1) == "Linker Options" else None
+        if isinstance(options, MDNode):
+            listed = [option for option in options.operands if isinstance(option, MDNode)]
+            module.named_metadata.setdefault("llvm.linker.options", listed)
+
+
+def upgrade_callbr(call: Instruction, module: Module) -> None:
+    """Before LLVM 15, the address of each of a callbr's other targets was also one of its last arguments."""
+    assembly, arguments, site = call.callee, call.arguments(), call.site
+    count = len([operand for operand in call.operands if isinstance(operand, Block)]) - 1
+    kept = len(arguments) - count
+    if not isinstance(assembly, InlineAsm) or "!" in assembly.constraints or not 0 <= kept < len(arguments):
+        return
+    constraints = assembly.constraints.split(",")
+    inputs = [at for at, each in enumerate(constraints) if "*" in each[:3] or not each.startswith(("=", "~"))]
+    for at in inputs[kept:]:
+        constraints[at] = "!" + constraints[at]
+    operands = arguments[:kept] + call.operands[len(arguments) : -1]
+    call.drop_operands()
+    for operand in [*operands, InlineAsm(assembly.template, ",".join(constraints), assembly.options)]:
+        call.add_operand(operand)
+    call.source_type = module.types.function(call.type, call.source_type.fields[:kept])
+    old = site.attributes
+    call.site = site.with_attributes(AttributeList(old.function, old.result, old.parameters[:kept]))

@@ -114,7 +114,10 @@ _KINDS: Final[dict[str, tuple[int, list[tuple[int, int, str]]]]] = {
     ),
     "DILocalVariable": (28, [(0, -1, _LOCAL), (0, -1, f"- {_LOCAL} / -"), (2, 0, f"{_LOCAL} align:u32 / annotations")]),
     "DIObjCProperty": (30, [(0, 0, f"name:s {_PLACE} setter:s getter:s attributes:u32 type")]),
-    "DIImportedEntity": (31, [(0, 0, "tag:tag! scope! entity line:u32 name:s / file elements")]),
+    "DIImportedEntity": (
+        31,
+        [(0, -1, "tag:tag! scope! entity - name:s"), (0, 0, "tag scope entity line:u32 name file / elements")],
+    ),
     "DIModule": (32, [(0, 0, _MODULE), (0, -1, f"{_MODULE} -"), (0, 11, f"file {_MODULE} line:u32 / isDecl:bool")]),
     "DIMacro": (33, [(0, 0, "type:macro! line:u32 name:s! value:s")]),
     "DIMacroFile": (34, [(0, 0, "type:macro=3 line:u32 file! nodes")]),

@@ -23,7 +23,7 @@ def case(large=False):
     if not large:
         y = x.astype(np.float64)
         for c in range(channels):
-            for f, p in zip(functions[c], parameters[c]):
+            for f, p in zip(functions[c], parameters[c], strict=False):
                 if f < 0:
                     break
                 y[c::channels] = ACTIVATIONS[f](y[c::channels], float(p))

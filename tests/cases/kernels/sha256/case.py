@@ -11,7 +11,7 @@ def case(large=False):
     lengths[:8] = 0, 1, 55, 56, 63, 64, 119, 120  # where the padding changes shape
     expected = {}
     if not large:
-        digests = b"".join(hashlib.sha256(m.tobytes()[:k]).digest() for m, k in zip(messages, lengths))
+        digests = b"".join(hashlib.sha256(m.tobytes()[:k]).digest() for m, k in zip(messages, lengths, strict=False))
         expected = {3: np.frombuffer(digests, np.uint32).reshape(n, 8).copy()}
     return {
         "kernel": "sha256",

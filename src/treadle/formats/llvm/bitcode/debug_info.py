@@ -12,8 +12,7 @@ from collections.abc import Callable
 from typing import Final
 
 from treadle.errors import UnsupportedError
-from treadle.formats.bitstream.reader import Entry, unrotate
-from treadle.formats.bitstream.writer import rotate
+from treadle.formats.bitstream.reader import Entry
 from treadle.formats.llvm.bitcode.attributes import read_wide, write_wide
 from treadle.ir.constants import ConstantInt, ConstantTable, wrap
 from treadle.ir.metadata import MDLiteral, MDNode, MDString, MDValue, Metadata
@@ -103,7 +102,7 @@ def _read_number(node: MDNode, field: Field, number: int) -> None:
         name, type = ("sourceLanguageName", "languageName") if number & _VERSIONED_LANGUAGE else (name, "language")
         number &= ~_VERSIONED_LANGUAGE
     elif is_signed:
-        number = unrotate(number) if type == "rotated" else wrap(number, int(type[1:]))
+        number = (~(number >> 1) if number & 1 else number >> 1) if type == "rotated" else wrap(number, int(type[1:]))
         number = number % (1 << 64) if node.text("isUnsigned") else number
     elif type == "optional" or type == "bool":
         number = number - 1 if type == "optional" else int(number != 0)
@@ -189,7 +188,7 @@ def _misfit(node: MDNode, form: Form, is_last: bool) -> str:
 
 def _encode(node: MDNode, form: Form, constants: ConstantTable) -> Encoded:
     encoded = Encoded([form.version | int(node.distinct)])
-    numbers, needed = encoded.numbers, 0
+    numbers, needed = encoded.numbers, 1
     for index, field in enumerate(form.fields):
         item, type = node.field(field.name), field.type
         if type == "bit1":
@@ -250,4 +249,7 @@ def _packed(node: MDNode, field: Field) -> int:
     if type == "optional":
         return _number(node, name, type, -1) + 1
     number = _number(node, name, type, field.default)
-    return rotate(wrap(number, 64)) if type == "rotated" else number % (1 << 64)
+    if type == "rotated":  # unlike every other signed number in bitcode, by its complement
+        number = wrap(number, 64)
+        return ~(number << 1) if number < 0 else number << 1
+    return number % (1 << 64)

@@ -16,7 +16,12 @@ from treadle.ir.types import Type
 
 _WORD: Final = re.compile(r"[a-z][a-z_]+")
 _ACCESS: Final = "(none|read|write|readwrite)"
-_MEMORY: Final = re.compile(rf"({_ACCESS}|\w+: {_ACCESS})(, \w+: {_ACCESS})*")
+_SHAPES: Final = {  # a pattern, and an example
+    "memory": (rf"(\w+: )?{_ACCESS}(, \w+: {_ACCESS})*", "read, argmem: readwrite"),
+    "uwtable": ("a?sync", "sync"),
+    "allocsize": (r"\d{1,9}(, \d{1,9})?", "0, 1"),
+    "vscale_range": (r"\d{1,9}(, \d{1,9})?", "1, 16"),
+}
 _VALUE_WORDS: Final = frozenset(
     ["true", "false", "null", "none", "undef", "poison", "zeroinitializer", "asm", "inf", "nan", "qnan", "snan"]
     + [row.name for row in op.TABLE]
@@ -72,8 +77,8 @@ class AttributeParser(TypeParser):
             items[token] = pointee
         elif argument == "text" and (self.token == "(" or (kind is not None and token != "uwtable")):
             text = items[token] = self.bracketed_text()
-            if token == "memory" and not _MEMORY.fullmatch(text):
-                raise self.error("expected accesses such as memory(read, argmem: readwrite)", start)
+            if token in _SHAPES and not re.fullmatch(_SHAPES[token][0], text):
+                raise self.error(f"expected an argument as in {token}({_SHAPES[token][1]})", start)
         else:
             items[token] = None
         return True

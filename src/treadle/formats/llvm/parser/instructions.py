@@ -7,6 +7,7 @@ from typing import Final
 from treadle.formats.llvm.expressions import shuffle_lanes
 from treadle.formats.llvm.parser.tokens import BANG, starts
 from treadle.formats.llvm.parser.values import ValueParser
+from treadle.formats.llvm.upgrade import upgrade_callbr
 from treadle.ir import opcodes as op
 from treadle.ir import rules, types
 from treadle.ir.attributes import NO_ATTRIBUTES, AttributeList, Attributes
@@ -111,6 +112,8 @@ class InstructionParser(ValueParser):
         opcode = inst.opcode
         if op.is_call(opcode):
             self._call(inst)
+            if opcode == op.CALL_BR:
+                upgrade_callbr(inst, self.module)
         elif opcode <= op.UNREACHABLE:
             self._branch(inst)
         elif opcode == op.ALLOCA:

@@ -28,6 +28,7 @@ from treadle.formats.llvm.upgrade import (
 from treadle.ir import opcodes as op
 from treadle.ir import types
 from treadle.ir.attributes import AttributeList, Attributes
+from treadle.ir.constants import Constant
 from treadle.ir.metadata import DebugRecord, Location, MDNode, Metadata
 from treadle.ir.module import LINKAGES, Comdat, Function, GlobalAlias, GlobalValue, GlobalVariable, Module
 from treadle.ir.triples import TripleChoice
@@ -35,6 +36,10 @@ from treadle.ir.types import VOID, Type
 from treadle.ir.values import Block, Value
 
 _PROPERTY_OF: Final = {word: key for key, words in keywords.PREFIX_PROPERTIES.items() for word in words if word}
+_RESPELT: Final = {  # where the file has no declaration, the one that is made up has today's name
+    f"@llvm.nvvm.ex2.approx.{old}": f"@llvm.nvvm.ex2.approx.{new}"
+    for old, new in [("f", "f32"), ("ftz.f", "ftz.f32"), ("d", "f64")]
+}
 
 
 class ModuleParser(InstructionParser):
@@ -45,7 +50,7 @@ class ModuleParser(InstructionParser):
         self._next_local = 0
         self._undefined_comdats: dict[str, int] = {}
         self._blocks: dict[str, dict[str, Value]] = {}  # each function's names, if a block's address is taken
-        self._takes_addresses = "blockaddress" in text
+        self._takes_addresses = "blockaddress" in text or "uselistorder_bb" in text
 
     def parse(self, choice: TripleChoice) -> Module:
         choice.apply(self.module, "", "")
@@ -106,14 +111,39 @@ class ModuleParser(InstructionParser):
             self.take()
             self.bracketed_text() if self.token == "(" else self.number()
             return True
-        if token not in ("uselistorder", "uselistorder_bb", "deplibs"):
-            return False
-        while self.token and not (self.token == "{" and self.peek().isdecimal()) and self.token + token != "[deplibs":
-            self.take()
-        while self.token and self.token not in ("}", "]"):
-            self.take()
-        self.expect("]" if token == "deplibs" else "}")
-        return True
+        if self.accept("deplibs"):
+            self.expect("=")
+            self.expect("[")
+            while self.more("]", self.tokens[self.position - 1] == "["):
+                self.string()
+            return True
+        if token == "uselistorder" or token == "uselistorder_bb":
+            self._use_list_order()
+        return token == "uselistorder" or token == "uselistorder_bb"
+
+    def _use_list_order(self) -> None:
+        start = self.position
+        value: Value | None
+        if self.take() == "uselistorder":
+            value = self.typed_value()
+        else:
+            function = self.take()
+            self.expect(",")
+            value = self._blocks.get(key_of(function), {}).get(key_of(self.take()))
+            if not isinstance(value, Block):
+                raise self.error("expected a function that is defined above, and one of its blocks", start)
+        self.expect(",")
+        self.expect("{")
+        order: list[int] = []
+        while self.more("}", not order):
+            order.append(self.number(32))
+        is_local = value.tracked and not isinstance(value, Constant)
+        if (
+            sorted(order) != list(range(len(order)))
+            or sorted(order) == order
+            or (is_local and len(value.uses) > len(order))
+        ):
+            raise self.error("a use-list order must number each use once, and change their order", start)
 
     def _resolve_names(self) -> None:
         for key in [key for key in self.undefined_globals if key.startswith("@llvm.")]:
@@ -131,7 +161,7 @@ class ModuleParser(InstructionParser):
         stand_in, module = self.globals[key], self.module
         for call in stand_in.users():
             if op.is_call(call.opcode) and call.callee is stand_in:
-                name = current_name(key[1:], call.source_type)
+                name = current_name(_RESPELT.get(key, key)[1:], call.source_type)
                 if name not in module.symbols:
                     module.add(Function(module, name, call.source_type))
                     module.symbols[name].loc = call.loc.with_debug(None)

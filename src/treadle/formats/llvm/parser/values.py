@@ -7,6 +7,7 @@ from typing import Final
 from treadle.formats.llvm import keywords, numbers
 from treadle.formats.llvm.expressions import Expressions
 from treadle.formats.llvm.parser.attributes import AttributeParser
+from treadle.formats.llvm.parser.fields import problem_with_fields
 from treadle.formats.llvm.parser.tokens import (
     AT,
     BANG,
@@ -262,6 +263,9 @@ class ValueParser(AttributeParser):
             node.kind = self.take()[1:].replace("MD", "DI", 1)
             self.take()
             self._fields(node)
+            problem = problem_with_fields(node)
+            if problem:
+                raise self.error(problem, start)
         else:
             raise self.expected("a metadata node")
         self.depth -= 1

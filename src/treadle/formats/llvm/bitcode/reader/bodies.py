@@ -8,7 +8,7 @@ from treadle.formats.llvm.bitcode import codes
 from treadle.formats.llvm.bitcode.reader.instructions import InstructionReader
 from treadle.formats.llvm.bitcode.reader.types import Shape
 from treadle.formats.llvm.bitcode.reader.values import Slot
-from treadle.formats.llvm.upgrade import fill_alignment
+from treadle.formats.llvm.upgrade import fill_alignment, upgrade_callbr
 from treadle.ir import opcodes as op
 from treadle.ir import types
 from treadle.ir.constants import Constant
@@ -135,7 +135,8 @@ class BodyReader(InstructionReader):
                 operands.append(MetadataOperand(self.item_at(self._number_of(record), record)))
             else:
                 operands.append(self.operand(record))
-        self.bundles.append((tag, operands))
+        if operands or tag != "clang.arc.attachedcall":  # its old form, with no operand, is only a hint
+            self.bundles.append((tag, operands))
 
     def _instruction(self, record: Entry) -> None:
         if self._finished >= len(self.body):
@@ -147,6 +148,8 @@ class BodyReader(InstructionReader):
             raise record.error("an instruction has operand bundles or a type that it cannot have")
         if not inst.align and op.ALLOCA <= inst.opcode <= op.ATOMIC_RMW and inst.opcode != op.FENCE:
             fill_alignment(inst, self.module.layout)
+        if inst.opcode == op.CALL_BR:
+            upgrade_callbr(inst, self.module)
         block.insert(inst)
         self._instructions.append(inst)
         self._finished += int(op.is_terminator(inst.opcode))

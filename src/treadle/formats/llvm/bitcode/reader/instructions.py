@@ -33,6 +33,17 @@ _OPCODES: Final = {
     codes.CATCH_RET: op.CATCH_RET, codes.CLEANUP_RET: op.CLEANUP_RET,
 }  # fmt: skip
 _CASE_RANGES: Final = 0x4B5  # marks the switch of LLVM 3.2 and 3.3
+_NEED_ELEMENT_TYPE: Final = [  # the intrinsics that do on their first argument, and on their second
+    (
+        "preserve.array.access.",
+        "preserve.struct.access.",
+        "aarch64.ldxr.",
+        "aarch64.ldaxr.",
+        "arm.ldrex.",
+        "arm.ldaex.",
+    ),
+    ("aarch64.stxr.", "aarch64.stlxr.", "arm.strex.", "arm.stlex."),
+]
 _VOID: Final = Shape(VOID, [])
 
 
@@ -327,7 +338,7 @@ class InstructionReader(MetadataReader):
         while signature.type.variadic and record.left():
             shapes.append(self._any(inst, record))
         attributes = self.attribute_list(listed, record, signature.type.element, shapes)
-        if isinstance(callee, InlineAsm):
+        if not isinstance(callee, Instruction):
             attributes = _with_element_types(callee, attributes, shapes)
         bundles = [(tag, len(operands)) for tag, operands in self.bundles]
         for operand in [operand for bundle in self.bundles for operand in bundle[1]] + [*targets, callee]:
@@ -363,13 +374,18 @@ class InstructionReader(MetadataReader):
         return Shape(TOKEN, []) if op.is_pad(opcode) else _VOID
 
 
-def _with_element_types(assembly: InlineAsm, attributes: AttributeList, arguments: list[Shape]) -> AttributeList:
-    """An indirect operand of inline assembly now needs the type that its pointer used to give."""
-    constraints = [
-        each for each in assembly.constraints.split(",") if "*" in each[:3] or not each.startswith(("=", "~", "!"))
-    ]
-    for index, constraint in enumerate(constraints[: len(arguments)]):
-        own, shape = attributes.parameter(index), arguments[index]
-        if "*" in constraint[:3] and shape.type.is_pointer and shape.parts and not own.has("elementtype"):
-            attributes = attributes.with_parameter(index, own.adding("elementtype", shape.parts[0].type))
+def _with_element_types(callee: Value, attributes: AttributeList, arguments: list[Shape]) -> AttributeList:
+    """Some operands of inline assembly and of intrinsics now need the type that their pointer used to give."""
+    indices: list[int] = []
+    if isinstance(callee, InlineAsm):
+        given = [
+            each for each in callee.constraints.split(",") if "*" in each[:3] or not each.startswith(("=", "~", "!"))
+        ]
+        indices = [index for index, constraint in enumerate(given) if "*" in constraint[:3]]
+    elif callee.name.startswith("llvm."):
+        indices = [index for index, starts in enumerate(_NEED_ELEMENT_TYPE) if callee.name.startswith(starts, 5)]
+    for index in indices:
+        own, parts = attributes.parameter(index), arguments[index].parts if index < len(arguments) else []
+        if parts and arguments[index].type.is_pointer and not own.has("elementtype"):
+            attributes = attributes.with_parameter(index, own.adding("elementtype", parts[0].type))
     return attributes

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from treadle.formats.bitstream.reader import BitReader, Entry
-from treadle.formats.llvm import keywords
 from treadle.formats.llvm.bitcode import codes, debug_info
+from treadle.formats.llvm.bitcode.reader.old_debug_info import upgrade_nodes
 from treadle.formats.llvm.bitcode.reader.values import ValueReader
 from treadle.ir import types
 from treadle.ir.constants import Constant
 from treadle.ir.metadata import MDNode, MDString, MDValue, Metadata
-from treadle.ir.module import Function, GlobalValue, GlobalVariable
+from treadle.ir.module import GlobalValue
 from treadle.ir.tables.debug_info import KIND_OF_CODE, node_kind
 from treadle.ir.types import Type
 from treadle.ir.values import Value
@@ -75,7 +75,8 @@ class MetadataReader(ValueReader):
                 owner = self.value_at(record.take(), record)
                 if isinstance(owner, GlobalValue):
                     owner.metadata += self.attachments(record)
-        _upgrade_nodes([node for node, _ in nodes if node.keys])
+        if any(node.keys for node, _ in nodes):
+            upgrade_nodes([node for node, _ in nodes], self.module)
 
     def _start(self, record: Entry) -> Metadata | None:
         """The item that a record defines, if it defines just one."""
@@ -136,44 +137,3 @@ class MetadataReader(ValueReader):
                     node.operands.append(None if type is types.VOID else MDValue(self.constant_at(number, record)))
         elif code != codes.MD_OLD_LOCAL_NODE and code != codes.MD_VALUE:
             raise self.unknown("a metadata record", record)
-
-
-def _take_field(node: MDNode, key: str) -> Metadata | None:
-    if key not in node.keys:
-        return None
-    found = node.operands.pop(node.keys.index(key))
-    node.keys = [other for other in node.keys if other != key]
-    return found
-
-
-def _upgrade_nodes(nodes: list[MDNode]) -> None:
-    """Up to LLVM 3.9, debug info pointed at functions and variables, and named types by their identifiers."""
-    identified = {node.text("identifier"): node for node in nodes if node.kind == "DICompositeType"}
-    wrappers: dict[Metadata | None, MDNode] = {}
-    for node in nodes:
-        listed, function = _take_field(node, "subprograms"), _take_field(node, "function")
-        for subprogram in listed.operands if isinstance(listed, MDNode) else []:
-            if isinstance(subprogram, MDNode) and subprogram.kind == "DISubprogram":
-                subprogram.set_field("unit", node)
-        if isinstance(function, MDValue) and isinstance(function.value, Function) and not function.value.is_declaration:
-            function.value.metadata.append(("dbg", node))
-        node.distinct |= node.kind == "DICompileUnit" or (
-            node.kind == "DISubprogram" and node.text("isDefinition") == "true"
-        )
-        variable = _take_field(node, "variable")
-        if isinstance(variable, MDValue) and isinstance(variable.value, GlobalVariable):
-            variable.value.metadata.append(("dbg", wrappers.setdefault(node, _wrapped(node))))
-        for holder in (node, node.node("types"), node.node("retainedTypes")):
-            for index, item in enumerate([] if holder is None else holder.operands):
-                names_type = holder is not None and (not holder.keys or holder.keys[index] in keywords.METADATA_FIELDS)
-                if holder is not None and names_type and isinstance(item, MDString) and item.text:
-                    holder.operands[index] = identified.get(item.text, item)
-    for unit in nodes:
-        variables = unit.node("globals")
-        for index, item in enumerate([] if variables is None else variables.operands):
-            if variables is not None and isinstance(item, MDNode) and item.kind == "DIGlobalVariable":
-                variables.operands[index] = wrappers.setdefault(item, _wrapped(item))
-
-
-def _wrapped(variable: MDNode) -> MDNode:
-    return MDNode([variable, MDNode([], "DIExpression")], "DIGlobalVariableExpression", ["var", "expr"], True)

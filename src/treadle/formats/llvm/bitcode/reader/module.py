@@ -10,7 +10,13 @@ from treadle.formats.llvm.bitcode import codes
 from treadle.formats.llvm.bitcode.reader.bodies import BodyReader
 from treadle.formats.llvm.bitcode.reader.types import Shape
 from treadle.formats.llvm.bitcode.reader.values import Slot
-from treadle.formats.llvm.upgrade import IntrinsicUpgrades, upgrade_annotations, upgrade_debug_info, upgrade_structors
+from treadle.formats.llvm.upgrade import (
+    IntrinsicUpgrades,
+    upgrade_annotations,
+    upgrade_debug_info,
+    upgrade_linker_options,
+    upgrade_structors,
+)
 from treadle.ir import types
 from treadle.ir.metadata import Location
 from treadle.ir.module import Comdat, Function, GlobalAlias, GlobalValue, GlobalVariable, Module
@@ -46,6 +52,7 @@ class ModuleReader(BodyReader):
             self.read_metadata(block)
         self.expressions.check_globals()
         upgrade_structors(self.module)
+        upgrade_linker_options(self.module)
         self._upgrades = IntrinsicUpgrades(self.module)
         if not lazily:
             for body in self._bodies:
@@ -96,7 +103,7 @@ class ModuleReader(BodyReader):
         elif block.code == codes.SCOPES:
             self.scopes = [record.text() for record in self.stream.records(block)]
         elif block.code == codes.NAMES and self._version < 2:
-            for record in self.stream.records(block):
+            for record in [record for record in self.stream.records(block) if record.code in (1, 3)]:
                 named = self.value_at(record.several(2 if record.code == 3 else 1)[0], record)
                 if isinstance(named, GlobalValue):
                     self._name(named, record.text(), record)
