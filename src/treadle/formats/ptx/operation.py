@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from treadle.errors import ParseError
 from treadle.formats.ptx.frame import Frame, Register, Symbol, Variable, VectorRegister
-from treadle.formats.ptx.special import special_register
+from treadle.formats.ptx.special import OTHER_SPECIAL, special_register
 from treadle.formats.ptx.syntax import TYPES, Group, Name, Number, Operand, width_of
 from treadle.formats.ptx.terms import Term
 from treadle.formats.ptx.tokens import Tokens
@@ -97,7 +97,7 @@ class Operation:
         symbol = self.frame.find(operand.name)
         if symbol is None and (special := special_register(self.builder, operand.name)) is not None:
             return special.fitted(type)
-        if symbol is None and operand.name.startswith("%") and not operand.name[-1].isdigit():
+        if symbol is None and OTHER_SPECIAL.fullmatch(operand.name):
             raise self.tokens.unsupported(f"the special register {operand.name}", operand.at)
         if isinstance(symbol, Variable) or (isinstance(symbol, Register) and symbol.is_parameter):
             if not type.is_int or type.bits < 32:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Final
@@ -62,6 +63,8 @@ _REGISTERS: Final[dict[str, Callable[[Builder], Term]]] = {
     "%nsmid": partial(_fixed, 1),
     "%nwarpid": partial(_fixed, 2048 // WARP_SIZE),
 }
+OTHER_SPECIAL: Final = re.compile(r"%(envreg\d+|pm\d\w*|gridid|\w*(cluster|smem|graph)[\w.]*|n?(t|cta)id(\.w)?)")
+"""Those that PTX has and neutral IR has not."""
 
 
 def special_register(builder: Builder, name: str) -> Term | None:

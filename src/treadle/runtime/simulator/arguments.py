@@ -34,7 +34,7 @@ def _map_buffers(buffers: list[Buffer], addresses: AddressSpace, arena: Arena) -
             ends.append(0)
         clusters[-1].append(buffer)
         ends[-1] = max(ends[-1], _start(buffer) + len(_host(buffer)))
-    found = {}
+    found: dict[int, int] = {}
     ranks = {id(buffer): rank for rank, buffer in enumerate(buffers)}
     for cluster, end in sorted(zip(clusters, ends[1:], strict=True), key=lambda each: ranks[id(each[0][0])]):
         first, label = cluster[0], " and ".join(buffer.label for buffer in cluster)

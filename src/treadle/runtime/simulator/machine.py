@@ -13,8 +13,8 @@ from treadle.runtime.simulator.numeric.formats import Array
 from treadle.runtime.simulator.program import Act, Compute, Edge, Program, Segment, Wait
 from treadle.runtime.simulator.state.memory import Memory
 from treadle.runtime.simulator.state.registers import RegisterFile
-from treadle.runtime.simulator.state.taint import Held, Tainted, picked, propagate
-from treadle.runtime.simulator.state.threads import groups
+from treadle.runtime.simulator.state.taint import Held, Tainted, picked, plain, propagate
+from treadle.runtime.simulator.state.threads import groups, no_callers
 from treadle.runtime.simulator.waiting import Barriers, Party, Warps, deadlock
 
 DEFAULT_LIMIT: Final = 2_000_000
@@ -58,6 +58,7 @@ class Machine:
         for slot, value in arguments.items():
             self._values[slot] = value
         self._ready[self.program.entry.position] = [self.lanes]
+        self.batch.callers = self._callers
         try:
             while self._ready or self._wake():
                 position = min(self._ready)
@@ -68,6 +69,18 @@ class Machine:
             if fault.kind == "race" or self.memory.uninitialised is None:
                 raise
             raise self.memory.uninitialised from None
+        finally:
+            self.batch.callers = no_callers  # or a cycle would keep the batch's memory
+
+    def _callers(self, loc: Location, lane: int) -> list[Location]:
+        """The calls by which a lane last came to a place, innermost first, as far as the first recursive one."""
+        found: dict[int, Location] = {}
+        while loc in self.program.calls and self.program.calls[loc][0] not in found:
+            slot, sites = self.program.calls[loc]
+            if slot in self._loaded:
+                self._registers.write(slot, self.lanes, self._values[slot])
+            loc = found[slot] = sites[plain(self._registers.read(slot, np.array([lane])))[0]]
+        return list(found.values())
 
     def _wake(self) -> bool:
         """Lets waiting lanes go on, once no others can run."""

@@ -86,3 +86,4 @@ class Program:
     parameters: list[list[int]]  # the slots of each
     dtypes: list[DType]
     constants: dict[int, Array]
+    calls: dict[Location, tuple[int, list[Location]]]  # of the function around each place: its caller's slot, and those

@@ -108,5 +108,6 @@ ROWS: Final = [
     Row("sad", INTEGERS, "", 4, _absolute_difference),
     Row("dp4a", "u32|s32 u32|s32", "", 4, _dot_product),
     Row("dp2a", "u32|s32 u32|s32", "lo hi", 4, _dot_product),
+    Row("cvt", "u16|s16 s32", "pack sat", 3, _pack_saturated),
     Row("cvt", "u8|s8 s32 b32", "pack sat", 4, _pack_saturated),
 ]

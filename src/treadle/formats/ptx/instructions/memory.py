@@ -114,7 +114,7 @@ def _store(o: Operation) -> None:
 def _atomicity(o: Operation) -> Atomicity:
     ordering = o.choose(_ORDERINGS, op.MONOTONIC)
     failure = op.ACQUIRE if ordering in (op.ACQUIRE, op.ACQ_REL) else op.MONOTONIC
-    return Atomicity(ordering, o.choose(_SCOPES, "device"), failure)
+    return Atomicity(ordering, o.choose(_SCOPES, "device"), failure if o.has("cas") else 0)
 
 
 def _update(o: Operation) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from treadle.analysis.call_graph import CallGraph
 from treadle.errors import UnsupportedError
+from treadle.ir.metadata import Location
 from treadle.ir.module import Function, called_function
 from treadle.runtime.simulator.code.emitter import Emitter
 from treadle.runtime.simulator.code.expressions import Expressions
@@ -37,7 +38,16 @@ def assemble(kernel: Function, variables: Variables) -> Program:
     shared = {slot for segment in segments for slot in segment.reads}
     for segment in segments:
         _plan_storage(segment, shared, fixed)
-    return Program(segments, callees[kernel].entry, parameters, emit.dtypes, emit.constants)
+    return Program(segments, callees[kernel].entry, parameters, emit.dtypes, emit.constants, _callers(callees))
+
+
+def _callers(callees: dict[Function, Callee]) -> dict[Location, tuple[int, list[Location]]]:
+    found: dict[Location, tuple[int, list[Location]]] = {}
+    for function, callee in callees.items():
+        if callee.exit.edges:
+            sites = (callee.caller, callee.sites)
+            found |= {instruction.loc: sites for instruction in function.instructions()}
+    return found
 
 
 def _needed_to_leave(segment: Segment) -> set[int]:

@@ -17,6 +17,7 @@ from treadle.errors import TreadleError
 from treadle.ir import opcodes as op
 from treadle.ir import spaces
 from treadle.ir.constants import ConstantInt
+from treadle.ir.metadata import Location
 from treadle.ir.module import Function, called_function, intrinsic_name
 from treadle.ir.types import I32, I64, PTR
 from treadle.ir.values import Block, Instruction
@@ -40,6 +41,7 @@ class Callee:
     results: list[int]
     caller: int
     is_recursive: bool
+    sites: list[Location] = field(default_factory=list)  # of its calls, by number
     segments: list[Segment] = field(default_factory=list)
     calls: list[tuple[Segment, Segment, Callee]] = field(default_factory=list)  # before each, after it, and of what
 
@@ -242,6 +244,7 @@ class FunctionTranslator:
         sources = [slot for each in call.arguments() for slot in self.x.of(each)]
         before.edges = [Edge(callee.entry, [*targets, callee.caller], [*sources, emit.number(I32, number)])]
         callee.exit.edges.append(Edge(after))
+        callee.sites.append(call.loc)
         callee.exit.cases[number], callee.exit.selector = number, callee.caller if number else None
         self.own.calls.append((before, after, callee))
         self._begin(after)

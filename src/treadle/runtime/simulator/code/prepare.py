@@ -5,6 +5,7 @@ No rewrite removes or reorders an access that the kernel makes.
 
 from __future__ import annotations
 
+from treadle.analysis.target_info import TargetInfo
 from treadle.errors import LaunchError, UnsupportedError
 from treadle.formats.ptx.inline import expand_assembly
 from treadle.ir import opcodes as op
@@ -15,7 +16,9 @@ from treadle.ir.constants import FALSE
 from treadle.ir.module import Function, Module, called_function
 from treadle.ir.types import I64, PTR, VOID
 from treadle.ir.values import CallSite, InlineAsm, Instruction, Value
+from treadle.passes.manager import Context
 from treadle.runtime.simulator.library import BAD_CALL, ROUTINES
+from treadle.targets.nvptx.dialect import expand_dialect
 
 
 def prepare(source: Module, name: str) -> Function:
@@ -29,6 +32,7 @@ def prepare(source: Module, name: str) -> Function:
             raise UnsupportedError(f"the simulator does not support the ifunc {alias}", alias.loc.place())
         alias.replace_uses(alias.operands[0])
         module.remove(alias)
+    expand_dialect(module, Context(module, TargetInfo(), 0))
     pointed_at = [function for function in module.functions() if _may_be_called_indirectly(function)]
     for function in module.definitions():
         expand_assembly(function)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Final
@@ -67,8 +68,8 @@ _NATIVE: Final[dict[str, Operator]] = {
     "llvm.cttz": lambda x, _: _count_ones(~x & x - 1),
     "llvm.bswap": lambda x: x.byteswap(),
     "llvm.bitreverse": lambda x: _MIRRORED[_bytes_of(x)].view(x.dtype).ravel().byteswap(),
-    "llvm.fshl": lambda *x: _funnel(*x, left=True),
-    "llvm.fshr": lambda *x: _funnel(*x, left=False),
+    "llvm.fshl": functools.partial(_funnel, left=True),
+    "llvm.fshr": functools.partial(_funnel, left=False),
     "llvm.uadd.sat": lambda a, b: a + np.minimum(b, ~a),
     "llvm.usub.sat": lambda a, b: a - np.minimum(a, b),
 }
@@ -99,7 +100,11 @@ def _integer(name: str, one: Callable[[list[int], int], int | None]) -> Maker:
 def _choice(predicate: int) -> Maker:
     def make(given: list[Type], result: Type) -> Operator:
         wins = compare(predicate, result)
-        return lambda a, b: np.where(wins(a, b), a, b)
+
+        def choose(a: Array, b: Array) -> Array:
+            return np.where(wins(a, b), a, b)
+
+        return choose
 
     return make
 

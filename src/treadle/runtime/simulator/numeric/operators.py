@@ -32,7 +32,7 @@ _UFUNCS: Final[dict[int, Operator]] = {
     op.OR: np.bitwise_or, op.XOR: np.bitwise_xor, op.FADD: np.add, op.FSUB: np.subtract, op.FMUL: np.multiply,
     op.FDIV: np.divide, op.FREM: np.fmod,
 }  # fmt: skip
-_ORDERS: Final[list[Operator]] = [np.greater, np.greater_equal, np.less, np.less_equal]
+_TESTS: Final[list[Operator]] = [np.equal, np.not_equal, np.greater, np.greater_equal, np.less, np.less_equal]
 _ORDERED: Final[dict[int, Operator]] = {
     op.FALSE: lambda a, b: np.zeros(1, bool), op.OEQ: np.equal, op.OGT: np.greater, op.OGE: np.greater_equal,
     op.OLT: np.less, op.OLE: np.less_equal, op.ONE: lambda a, b: (a < b) | (a > b),
@@ -88,10 +88,10 @@ def _signed_division(opcode: int, type: Type) -> Operator:
 
 def compare(predicate: int, type: Type) -> Operator:
     if predicate >= op.SGT:
-        signed, order = signed_view(type), _ORDERS[predicate - op.SGT]
+        signed, order = signed_view(type), _TESTS[predicate - op.SGT + op.UGT - op.EQ]
         return lambda a, b: order(signed(a), signed(b))
     if predicate >= op.EQ:
-        return [np.equal, np.not_equal, *_ORDERS][predicate - op.EQ]
+        return _TESTS[predicate - op.EQ]
     if predicate not in _ORDERED:
         opposite = compare(op.inverse(predicate), type)
         return lambda a, b: ~opposite(a, b)

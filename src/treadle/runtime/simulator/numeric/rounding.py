@@ -95,7 +95,7 @@ def fma(type: Type, a: Array, b: Array, c: Array, rounding: int = NEAREST) -> Ar
         product, c = to_double(type, a) * to_double(type, b), to_double(type, c)
         if type is FLOAT and rounding == NEAREST:
             near = product + c
-            result = near.astype(np.float32)
+            result: Array = near.astype(np.float32)
             # Rounding twice errs only at a tie, and ties among subnormals lie at other bits.
             if not ((near.view(np.uint64) & 0x1FFFFFFF == 0x10000000) | (np.abs(near) < 2.0**-126) & (near != 0)).any():
                 return result

@@ -94,7 +94,6 @@ class Atomic:
             olds.append(self.turns(view, cells, *given))
             changed |= bool((as_bits(view[cells]) != as_bits(before)).any())
             if races:
-                wrote = olds[-1] == given[0] if self.turns is comparing else slice(None)
-                races.release(region, members[wrote], index[wrote])
-                races.acquire(region, members, index)
+                wrote = olds[-1] == given[0] if self.turns is comparing else np.ones(len(members), bool)
+                races.exchange(region, members, index, wrote)
         return plain(reassembled(parts, olds)), changed

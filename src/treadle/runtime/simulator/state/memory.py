@@ -15,7 +15,7 @@ from treadle.runtime.simulator.numeric.formats import UNSIGNED, Array
 from treadle.runtime.simulator.state.races import Access, RaceDetector
 from treadle.runtime.simulator.state.regions import AddressSpace, Region, base_of
 from treadle.runtime.simulator.state.taint import Held, Tainted, joined, picked, plain, tainted
-from treadle.runtime.simulator.state.threads import Batch, groups, source_place, spread, where
+from treadle.runtime.simulator.state.threads import Batch, groups, spread, where
 
 STACK_BYTES: Final = 1 << 16
 
@@ -175,9 +175,7 @@ class Memory:
             first = int(np.argmax(held.mask != 0))
             load, label = list(self.origins)[held.origin[first]]
             what = f"reads a part of {label} that nothing has written, and the value reaches {sink} at {where(loc)}"
-            self.uninitialised = KernelFault(
-                f"{self.batch.name(lanes[first])} {what}", source_place(load), "uninitialised"
-            )
+            self.uninitialised = self.batch.fault("uninitialised", load, lanes[first], what)
         return plain(held)
 
     def allocate(self, loc: Location, lanes: Array, size: Array, align: int) -> Array:

@@ -146,7 +146,7 @@ class Ordering:
             for lane in lanes[fences[lanes, _THREAD] > 0].tolist():
                 self._publish(channel, lane, fences[lane].tolist(), wide)
             met = np.maximum(self._warps[lanes >> 5], self._blocks[self.batch.block_of[lanes]])
-            for warp in np.unique(lanes[met > fences[lanes, _THREAD]] >> 5).tolist():
+            for warp in np.unique(lanes[met >= np.maximum(fences[lanes, _THREAD], 1)] >> 5).tolist():
                 block = self.batch.first_block + warp * WARP_SIZE // self.batch.width
                 entries = channel.links.setdefault((self._relay(warp, wide), block), [])
                 if not entries:
@@ -201,5 +201,5 @@ class Ordering:
             seen[channel, block] = read_at
             if any(_told(channel.facts.get(key, []), read_at, block) > time for key in keys):
                 return True
-            work += [(*link, _told(entries, read_at, block)) for link, entries in channel.links.items()]
+            work += [(to, by, _told(entries, read_at, block)) for (to, by), entries in channel.links.items()]
         return False

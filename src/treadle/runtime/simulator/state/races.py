@@ -103,8 +103,7 @@ class RaceDetector:
         shadow = self._shadows.get(region) or self._shadows.setdefault(region, _Shadow(len(region.data)))
         shadow.refine(access)
         time = ordering.now
-        self._accesses.append(access)
-        ordering.now += 1
+        self._tick(access)
         if region.space == spaces.SHARED:
             shadow.histories = {k: h for k, h in shadow.histories.items() if h.latest >= ordering.quiet_before}
         rivals = [shadow.histories[other] for other in _CONFLICTS[kind] if other in shadow.histories]
@@ -223,6 +222,18 @@ class RaceDetector:
             channels = self._shadows[region].channels
             for place, positions in groups(spread(index, len(lanes))):
                 self.ordering.release(channels.setdefault(place, Channel()), lanes[positions])
+
+    def exchange(self, region: Region, lanes: Array, index: Array, wrote: Array) -> None:
+        """After an atomic operation, in which a block learns nothing from those whose turn came later."""
+        fenced = self.ordering.has_fences and wrote.any()
+        for _, turn in groups(self.ordering.batch.block_of[lanes]) if fenced else [(0, np.arange(len(lanes)))]:
+            self.release(region, lanes[turn[wrote[turn]]], index[turn[wrote[turn]]])
+            self.acquire(region, lanes[turn], index[turn])
+            self._tick(self._accesses[-1])
+
+    def _tick(self, access: Access) -> None:
+        self._accesses.append(access)
+        self.ordering.now += 1
 
     def acquire(self, region: Region, lanes: Array, index: Array) -> None:
         """After a strong read."""

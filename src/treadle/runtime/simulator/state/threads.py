@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Final
 
@@ -14,6 +15,7 @@ import numpy as np
 
 from treadle.errors import KernelFault, Place
 from treadle.ir.layout import align_up
+from treadle.ir.limits import MAX_NESTING
 from treadle.ir.metadata import Location
 from treadle.ir.tables.builtins import WARP_SIZE
 from treadle.runtime.device import Extent
@@ -27,20 +29,28 @@ _TOOLKIT: Final = re.compile(
 )
 
 
-def source_place(loc: Location) -> Place | None:
-    """The user's own line: code that was inlined from a toolkit's header is placed at its call."""
-    debug = loc.debug
-    while debug is not None:
-        place = loc.with_debug(debug).user_place()
-        if place is not None and debug.number("line") and not _TOOLKIT.search(place.file):
-            return place
+def _debug_places(loc: Location) -> list[Place]:
+    """Where debug info says that an instruction was written, and then each call that it was inlined at."""
+    found, debug = list[Place | None](), loc.debug
+    while debug is not None and len(found) < MAX_NESTING:
+        found.append(loc.with_debug(debug).user_place() if debug.number("line") else None)
         debug = debug.node("inlinedAt")
-    return loc.user_place()
+    return [place for place in found if place is not None]
+
+
+def source_places(locs: list[Location]) -> list[Place]:
+    """The user's own lines among an instruction and the calls around it, or else their lines in the input."""
+    places = [place for loc in locs for place in _debug_places(loc)]
+    own = [place for place in places if not _TOOLKIT.search(place.file)]
+    return own or places[:1] or [place for loc in locs if (place := loc.place()) is not None]
 
 
 def where(loc: Location) -> str:
-    place = source_place(loc)
-    return "an unknown line" if place is None else f"{place.file}:{place.line}"
+    return next((f"{place.file}:{place.line}" for place in source_places([loc])), "an unknown line")
+
+
+def no_callers(loc: Location, lane: int) -> list[Location]:
+    return []
 
 
 def _coordinates(index: int, extent: Extent) -> Extent:
@@ -60,6 +70,7 @@ class Batch:
         self.first_thread = self.first_block * self.width
         self.block_of, within = np.divmod(np.arange(self.size), self.width)
         self.live = within < math.prod(self.block)
+        self.callers: Callable[[Location, int], list[Location]] = no_callers  # set while a machine runs it
         self._within = within
 
     def thread_ids(self, lanes: Array, axis: int) -> Array:
@@ -76,7 +87,9 @@ class Batch:
         return f"thread {_coordinates(thread, self.block)} of block {_coordinates(block, self.grid)}"
 
     def fault(self, kind: str, loc: Location, lane: int, what: str) -> KernelFault:
-        return KernelFault(f"{self.name(lane)} {what}", source_place(loc), kind)
+        places = source_places([loc, *self.callers(loc, int(lane))])
+        calls = "".join(f"; called from {place.file}:{place.line}" for place in places[1:])
+        return KernelFault(f"{self.name(lane)} {what}{calls}", places[0] if places else None, kind)
 
 
 def spread(x: Array, count: int) -> Array:
