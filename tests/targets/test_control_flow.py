@@ -161,3 +161,20 @@ def test_switches(bits):
     run(text, 96, out)
     results = {"a": 1, "b": 2, "join": 3, "other": 4}
     assert out.tolist() == [results[cases.get((thread - 48) % 2**bits, "other")] for thread in range(96)]
+
+
+def test_a_switch_whose_default_is_its_own_block():
+    out = np.zeros(1, "i4")
+    text = """define ptx_kernel void @k(ptr %out) {
+    entry:
+      br label %loop
+    loop:
+      %i = phi i32 [0, %entry], [%j, %loop]
+      %j = add i32 %i, 2
+      switch i32 %j, label %loop [i32 5, label %done  i32 8, label %done]
+    done:
+      store i32 %i, ptr %out
+      ret void
+    }"""
+    run(text, 1, out)
+    assert out[0] == 6

@@ -143,6 +143,7 @@ def test_aliases_and_constructors():
         ("@g = global ptr addrspace(3) @s\n@s = addrspace(3) global i8 undef", UnsupportedError, "address of @s"),
         ("@a = alias i32, ptr @g\n@g = global i32 1", UnsupportedError, "@a is none"),
         ("@g = global [68719476736 x i8] zeroinitializer", LimitError, "past the limit"),
+        ("@g = global i8 0, align 4294967296", LimitError, "past PTX's limit"),
     ],
 )
 def test_what_ptx_cannot_hold_is_refused(text, error, message):

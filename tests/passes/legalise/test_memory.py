@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from support.evaluator import signed
-from support.nvptx import THREAD, ptx_of, run
+from support.nvptx import THREAD, checked_ptx, ptx_of, run
 from treadle import UnsupportedError
 
 
@@ -126,3 +126,14 @@ def test_contended_float_atomics_and_private_ones(processor):
 def test_an_atomic_that_cannot_be_made_is_refused(code, message):
     with pytest.raises(UnsupportedError, match=message):
         ptx_of(f"define void @f(ptr %p) {{\n%r = atomicrmw add ptr %p, {code}\nret void }}", "sm_80")
+
+
+def test_128_bit_atomics_assemble():
+    text = """define ptx_kernel void @k(ptr %p, ptr %out) {
+      %old = atomicrmw add ptr %p, i128 1 monotonic
+      %now = load atomic i128, ptr %p acquire, align 16
+      store i128 %now, ptr %out
+      ret void
+    }"""
+    ptx = checked_ptx(text)
+    assert ".version 8.4" in ptx and "cas.b128" in ptx and "ld.acquire.sys.global.b128" in ptx

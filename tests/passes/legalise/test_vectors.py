@@ -139,3 +139,12 @@ def test_aggregates_flow_through_phis_and_constant_expressions_are_computed():
     }"""
     run(text, 1, out)
     assert out.tolist() == [55, 89, 6]
+
+
+def test_undefined_lanes_spoil_no_others():
+    start = "%t = insertelement <{0} x i8> poison, i8 %a, i32 1\n%r = freeze <{0} x i8> %t"
+    table = [(f"<{n} x i8>", start.format(n), lambda a: lambda found: found >> 8 & 255 == a) for n in (4, 16)]
+    table.append(
+        ("<4 x i8>", "%r = insertelement <4 x i8> poison, i8 %a, i32 3", lambda a: lambda found: found >> 24 == a)
+    )
+    check_operations(["i8"], [(77,)], table)

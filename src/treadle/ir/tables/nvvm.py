@@ -309,6 +309,8 @@ def _conversions() -> list[NvvmIntrinsic]:
     for word, other in (("f32", "i32"), ("i32", "f32"), ("f64", "i64"), ("i64", "f64")):
         name = {"f32": "i2f", "i32": "f2i", "f64": "ll2d", "i64": "d2ll"}[word]
         found.append(NvvmIntrinsic(f"bitcast.{name}", f"{word}: {other}", f"mov.b{word[1:]} $0, $1;"))
+    for name, word in (("i16", "i16"), ("i32", "i32"), ("i64", "i64"), ("float", "f32"), ("double", "f64")):
+        found.append(_uniform(f"move.{name}", word, 1, f"mov.b{word[1:]}"))
     return [
         *found,
         _convert("f2tf32.rna", "i32: f32", "rna.tf32.f32", 80, 70),

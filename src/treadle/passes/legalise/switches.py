@@ -69,6 +69,7 @@ class _Search:
         self.switch = switch
         self.value = switch.operands[0]
         self.default = switch.block.successors()[0]
+        self.has_default = self.default.first_non_phi().opcode != op.UNREACHABLE
         self.make = Maker(switch)
         self.after = switch.block.next
         self.edges: list[tuple[Block, Block]] = []
@@ -95,7 +96,7 @@ class _Search:
             self._search(runs[middle:], pivot, high)
             return
         covered = sum([run.high - run.low + 1 for run in runs]) == high - low + 1
-        exhaustive = bool(runs) and (covered or self.default.first_non_phi().opcode == op.UNREACHABLE)
+        exhaustive = bool(runs) and (covered or not self.has_default)
         last = runs.pop().target if exhaustive else self.default
         if not runs:
             make.branch(last)

@@ -22,7 +22,8 @@ RETURNED: Final = 1  # its result
 OUTGOING: Final = 2  # an argument of the next call
 RECEIVED: Final = 3  # the result of the last call
 
-_MAX_ALIGN: Final = 128
+_MAX_ALIGN: Final = 1 << 23
+_MAX_PARAMETER_ALIGN: Final = 128
 
 
 class Shape:
@@ -55,13 +56,19 @@ def checked_size(type: Type, layout: DataLayout, loc: Location) -> int:
     return size
 
 
+def checked_align(align: int, loc: Location) -> int:
+    if align > _MAX_ALIGN:
+        raise LimitError(f"an alignment of {align} bytes is past PTX's limit of {_MAX_ALIGN}", loc.place())
+    return align
+
+
 def shape_of(type: Type, attributes: Attributes, layout: DataLayout, loc: Location) -> Shape:
     copied = attributes.type("byval")
     if copied is None and is_scalar(type):
         size = power_of_two_above(layout.store_size(type))
         return Shape(size, size, False)
     size = checked_size(copied or type, layout, loc)
-    align = attributes.number("alignstack") or min(layout.align_of(copied or type), _MAX_ALIGN)
+    align = attributes.number("alignstack") or min(layout.align_of(copied or type), _MAX_PARAMETER_ALIGN)
     return Shape(size, align if copied is None else max(align, attributes.number("align")), True)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from treadle.ir import opcodes as op
 from treadle.ir import spaces
-from treadle.ir.constants import ConstantInt, Undef
+from treadle.ir.constants import ConstantInt
 from treadle.ir.types import FLOAT, Type
 from treadle.ir.values import Instruction, Value
 from treadle.targets.nvptx.emit.folding import is_composite
@@ -93,7 +93,7 @@ def _join_or_split(frame: Frame, inst: Instruction) -> None:
     """Between a 128-bit register and its halves."""
     source = inst.operands[0]
     if is_composite(source.type):
-        frame.put(f"mov.b128 {frame.result(inst)}, {{{', '.join(frame.members_of(source))}}};")
+        frame.put(f"mov.b128 {frame.result(inst)}, {frame.lanes(source)};")
     else:
         low, high = frame.members[inst] = [frame.fresh(64), frame.fresh(64)]
         frame.put(f"mov.b128 {{{low}, {high}}}, {frame.register(source)};")
@@ -111,9 +111,9 @@ def alias_member(frame: Frame, inst: Instruction) -> None:
     """An extraction from, or an insertion into, something that lies in several registers."""
     whole = inst.operands[0]
     if inst.opcode == op.EXTRACT_ELEMENT or inst.opcode == op.EXTRACT_VALUE:
-        frame.registers[inst] = frame.members_of(whole)[_position(inst)]
+        frame.registers[inst] = frame.members_of(whole)[_position(inst)] or frame.undefined(inst.type)
         return
-    members = [""] * whole.type.member_count if isinstance(whole, Undef) else frame.members_of(whole).copy()
+    members = frame.members_of(whole).copy()
     members[_position(inst)] = frame.register(inst.operands[1])
     frame.members[inst] = members
 

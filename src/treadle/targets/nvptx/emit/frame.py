@@ -6,7 +6,7 @@ from typing import Final
 
 from treadle.errors import UnsupportedError
 from treadle.ir import opcodes as op
-from treadle.ir.constants import Constant, ConstantFloat, ConstantInt, wrap
+from treadle.ir.constants import Constant, ConstantFloat, ConstantInt, Undef, wrap
 from treadle.ir.image import bits_of
 from treadle.ir.metadata import Location
 from treadle.ir.module import Function, GlobalValue
@@ -136,12 +136,19 @@ class Frame:
         return self.names.use(value)
 
     def members_of(self, value: Value) -> list[str]:
-        """The operands that hold a vector or a structure."""
+        """The registers that hold a vector or a structure. A member that is undefined has none, and is empty."""
         if not isinstance(value, Constant):
             return self.members[value]
         members = self.function.module.constants.members(value)
         assert members is not None, "constant expressions are instructions by now"
-        return [self.register(member) for member in members]
+        return ["" if isinstance(member, Undef) else self.register(member) for member in members]
+
+    def undefined(self, type: Type) -> str:
+        return self.register(self.function.module.constants.zero(type))
+
+    def lanes(self, vector: Value) -> str:
+        """In braces."""
+        return "{" + ", ".join([lane or self.undefined(vector.type.element) for lane in self.members_of(vector)]) + "}"
 
     def address(self, pointer: Value) -> str:
         """In brackets."""

@@ -10,7 +10,7 @@ from treadle.ir.constants import ConstantInt, wrap
 from treadle.ir.types import I32
 from treadle.ir.values import Atomicity, Instruction, Value
 from treadle.passes.legalise.atomics import accessed_type, operation_of
-from treadle.targets.nvptx.abi import checked_size
+from treadle.targets.nvptx.abi import checked_align, checked_size
 from treadle.targets.nvptx.emit.casts import resize, space_name
 from treadle.targets.nvptx.emit.folding import is_composite, is_narrow_load, is_widening
 from treadle.targets.nvptx.emit.frame import Frame
@@ -61,6 +61,7 @@ def _add_scaled(frame: Frame, target: str, address: str, index: Value, scale: in
 
 def emit_alloca(frame: Frame, inst: Instruction) -> None:
     count, bits = inst.operands[0], frame.width(inst.type)
+    checked_align(inst.align, inst.loc)
     if isinstance(count, ConstantInt) and inst.block is frame.function.first:
         size = checked_size(frame.function.module.types.array(inst.source_type, count.unsigned), frame.layout, inst.loc)
         name = frame.symbols[inst] = frame.names.fresh(f"__local{len(frame.symbols)}")
@@ -82,7 +83,8 @@ def _qualifiers(frame: Frame, inst: Instruction) -> str:
         if frame.machine.sm < 70:
             return ".volatile" + name
         strong = ".acquire" if inst.opcode == op.LOAD else ".release"
-        return f"{strong if atomic.ordering > op.MONOTONIC else '.relaxed'}.{_scope(frame, atomic)}{name}"
+        scope = _scope(frame, atomic, accessed_type(inst).bits)
+        return f"{strong if atomic.ordering > op.MONOTONIC else '.relaxed'}.{scope}{name}"
     if inst.flags & op.VOLATILE and is_visible_to_others(space):
         return ".volatile" + name
     if inst.metadata is not None and space == spaces.GLOBAL and "invariant.load" in inst.metadata:
@@ -112,18 +114,20 @@ def emit_store(frame: Frame, inst: Instruction) -> None:
     if inst.operands[1].type.space == spaces.CONSTANT:
         raise frame.refusal("a store to constant memory")
     if is_composite(type):
-        how, data = f"v{type.count}.b{frame.layout.bits_of(type.element)}", f"{{{', '.join(frame.members_of(value))}}}"
+        how, data = f"v{type.count}.b{frame.layout.bits_of(type.element)}", frame.lanes(value)
     else:
         how, data = f"b{type.bits or frame.width(type)}", frame.bits(value)
     frame.put(f"st{_qualifiers(frame, inst)}.{how} {address}, {data};")
 
 
-def _scope(frame: Frame, atomic: Atomicity) -> str:
+def _scope(frame: Frame, atomic: Atomicity, bits: int = 0) -> str:
     scope = _SCOPES.get(atomic.scope)
     if scope is None:
         raise frame.refusal(f"the synchronisation scope '{atomic.scope}'")
     if scope == "cluster":
         frame.require(90, 78, "the scope of a cluster")
+    if scope == "sys" and bits == 128:
+        frame.require(70, 84, "a 128-bit atomic access for the whole system")
     return scope
 
 
@@ -162,7 +166,7 @@ def emit_atomic(frame: Frame, inst: Instruction) -> None:
     rule = atomic_rule(operation_of(inst), type, bits)
     assert atomic is not None and rule is not None, "the legaliser leaves only what has a rule"
     frame.require(rule.sm, rule.version, f"'atom{rule.tail}'")
-    how = "." + _scope(frame, atomic) if machine.sm >= 60 else ""
+    how = "." + _scope(frame, atomic, bits) if machine.sm >= 60 else ""
     if machine.sm >= 70:
         releases = atomic.ordering >= op.RELEASE
         how = (

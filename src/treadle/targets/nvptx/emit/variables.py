@@ -9,7 +9,7 @@ from treadle.ir import spaces
 from treadle.ir.constants import ConstantInt, Undef
 from treadle.ir.image import Image, Relocation
 from treadle.ir.module import Function, GlobalVariable, Module
-from treadle.targets.nvptx.abi import checked_size
+from treadle.targets.nvptx.abi import checked_align, checked_size
 from treadle.targets.nvptx.emit.headers import Headers, is_defined_here, linkage_of
 
 _REFERENCES: Final = {"texture": ".texref", "surface": ".surfref", "sampler": ".samplerref"}
@@ -59,6 +59,7 @@ class _Variables:
         contents, space = variable.initializer, variable.type.space
         if not is_defined_here(variable) or contents is None:
             return
+        checked_align(variable.align, variable.loc)
         checked_size(variable.value_type, self.layout, variable.loc)
         if not isinstance(contents, Undef) and not contents.is_zero():
             if space != spaces.GLOBAL and space != spaces.CONSTANT:
