@@ -183,6 +183,7 @@ case("add.sat.s32", "s32 s32 s32", lambda a, b: clamp(a + b, "s32"))
 case("mad.hi.sat.s32", "s32 s32 s32 s32", lambda a, b, c: clamp((a * b >> 32) + c, "s32"))
 case("mul24.hi.s32", "s32 s32 s32", lambda a, b: signed(a, 24) * signed(b, 24) >> 16)
 case("mad24.lo.u32", WORDS, lambda a, b, c: a % 2**24 * (b % 2**24) + c)
+case("sub.cc.u32 d, a, b; addc.u32 d, 0, 0;", "u32 u32 u32", lambda a, b: a >= b)
 case("abs.s32", "s32 s32", abs)
 case("cnot.b32", "u32 u32", lambda a: a == 0)
 case(
@@ -207,6 +208,10 @@ case(
     "and.b32 b, b, 31; rem.s32 c, c, 9; fns.b32 d, a, b, c;",
     "u32 u32 u32 s32",
     lambda a, b, c: nth_set(a, b % 32, int(math.fmod(c, 9))),
+)
+case("vabsdiff4.u32.s32.u32.add", WORDS, lambda a, b, c: c + abs(np.subtract(parts(a, 8, "s"), parts(b, 8, "u"))).sum())
+case(
+    "vabsdiff2.u32.u32.u32", WORDS, lambda a, b, c: abs(np.subtract(parts(a, 16, "u"), parts(b, 16, "u"))) @ [1, 65536]
 )
 case("slct.u32.s32", "u32 u32 u32 s32", lambda a, b, c: a if c >= 0 else b)
 case(

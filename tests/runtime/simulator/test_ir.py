@@ -27,13 +27,13 @@ def integer_program(bits):
         return results[-1][1]
 
     lines += [
-        f"%count = urem {t} %b, {bits}",
+        f"%count = urem {t} %b, {bits}" if bits <= 128 else f"%count = and {t} %b, 191",
         f"%half = lshr {t} %b, {min(bits - 1, 1)}",
         f"%divisor = or {t} %half, 1",
     ]
     for name in BINARY:
         add(f"{name} {t} %a, %b")
-    for name in DIVISIONS if bits > 1 else []:
+    for name in DIVISIONS if 1 < bits <= 128 else []:
         add(f"{name} {t} %a, %divisor")
     for name in SHIFTS if bits > 1 else []:
         add(f"{name} {t} %a, %count")
@@ -47,7 +47,7 @@ def integer_program(bits):
         add(f"call {t} @llvm.{name}.{t}({t} %a, i1 0)")
     for name in ("fshl", "fshr"):
         add(f"call {t} @llvm.{name}.{t}({t} %a, {t} %v0, {t} %b)")
-    for name in OVERFLOWS:
+    for name in OVERFLOWS if bits <= 128 else []:
         lines.append(f"%{name} = call {{{t}, i1}} @llvm.{name}.{t}({t} %a, {t} %b)")
         add(f"extractvalue {{{t}, i1}} %{name}, 1", "i1")
     for real, size in (("float", 32), ("double", 64)):

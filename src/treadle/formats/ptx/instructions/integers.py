@@ -16,18 +16,21 @@ _WORDS: Final = "u32|s32|u64|s64"
 
 
 def _accumulate(o: Operation, a: Term, b: Term, subtract: bool = False) -> Term:
-    """a + b or a - b, with whatever saturation and carry the instruction asks for."""
+    """a + b or a - b, with whatever saturation and carry the instruction asks for.
+
+    A subtraction sets the flag when it does not borrow, as the hardware does. nvcc's 128-bit division reads it so.
+    """
     if o.has("sat"):
         return a.call("llvm.ssub.sat" if subtract else "llvm.sadd.sat", b)
     result = first = a - b if subtract else a + b
     takes_carry = o.name in ("addc", "subc", "madc")
     if takes_carry:
-        carry = o.frame.read(o.frame.carry).resized(a.bits)
-        result = first - carry if subtract else first + carry
+        flag = o.frame.read(o.frame.carry)
+        result = first - (~flag).resized(a.bits) if subtract else first + flag.resized(a.bits)
     if o.has("cc"):
         wrapped = op.UGT if subtract else op.ULT
-        out = first.compare(wrapped, a)
-        o.frame.write(o.frame.carry, out | result.compare(wrapped, first) if takes_carry else out)
+        out = first.compare(wrapped, a) | result.compare(wrapped, first) if takes_carry else first.compare(wrapped, a)
+        o.frame.write(o.frame.carry, ~out if subtract else out)
     return result
 
 
@@ -73,6 +76,19 @@ def _absolute_difference(o: Operation) -> Term:
     return c + (b - a).where(a.compare(op.SLT if o.signed else op.ULT, b), a - b)
 
 
+def _packed_differences(o: Operation) -> Term:
+    """The lanes' absolute differences, side by side or, with .add, summed onto the last operand."""
+    a, b, c = o.sources()
+    width, total = 32 // int(o.name[-1]), c if o.has("add") else c.like(0)
+    for start in range(0, 32, width):
+        x, y = ((v >> start).resized(width).resized(32, k == "s32") for v, k in zip((a, b), o.kinds[1:], strict=True))
+        size = (x - y).call("llvm.abs", o.constant(0, I1))
+        if o.has("sat"):
+            size = size.call("llvm.umin", (1 << width - o.signed) - 1)
+        total = total + size if o.has("add") else total | (size & (1 << width) - 1) << start
+    return total
+
+
 def _dot_product(o: Operation) -> Term:
     a, b, total = o.sources()
     count = 4 if o.name == "dp4a" else 2
@@ -106,6 +122,7 @@ ROWS: Final = [
     Row("min max", _PACKED, "", 3, _extreme),
     Row("min max", "s32|s16x2", "relu", 3, _extreme),
     Row("sad", INTEGERS, "", 4, _absolute_difference),
+    Row("vabsdiff2 vabsdiff4", "u32|s32 u32|s32 u32|s32", "sat add", 4, _packed_differences),
     Row("dp4a", "u32|s32 u32|s32", "", 4, _dot_product),
     Row("dp2a", "u32|s32 u32|s32", "lo hi", 4, _dot_product),
     Row("cvt", "u16|s16 s32", "pack sat", 3, _pack_saturated),
