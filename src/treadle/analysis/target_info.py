@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from treadle.ir.types import Type
 from treadle.ir.values import Value
 
 
@@ -26,3 +27,18 @@ class TargetInfo:
 
     def is_read_only_space(self, space: int) -> bool:
         return False
+
+    def is_legal_address(self, space: int, has_global: bool, offset: int, has_base: bool, scale: int) -> bool:
+        """Whether one access can add up a global, a constant, a base register, and a register times `scale`."""
+        return not has_global and offset == 0 and (scale == 0 or (scale == 1 and not has_base))
+
+    def is_legal_immediate(self, value: int) -> bool:
+        """Whether an addition or a comparison can hold this constant without a register."""
+        return -(1 << 11) <= value < 1 << 11
+
+    def is_truncation_free(self, source: Type, target: Type) -> bool:
+        return False
+
+    def registers_for(self, bits: int) -> int:
+        """How many registers an integer or a pointer of this width takes."""
+        return (bits + 63) // 64

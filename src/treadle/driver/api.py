@@ -30,14 +30,14 @@ def load(path: Path) -> Module:
     return parse(files.read_file(os.fspath(path)), os.fspath(path))
 
 
-def to_text(module: Module) -> str:
-    """The module as LLVM's text."""
-    return files.serialise(module, ".ll").decode()
+def to_text(module: Module, *, llvm: int = files.LLVM_VERSION) -> str:
+    """The module as text for that version of LLVM: 7, or 14 to 22."""
+    return files.serialise(module, ".ll", llvm).decode()
 
 
-def save(module: Module, path: Path) -> None:
+def save(module: Module, path: Path, *, llvm: int = files.LLVM_VERSION) -> None:
     """Writes the module in the format that the suffix names. A failure leaves an existing file whole."""
-    files.write_file(os.fspath(path), files.serialise(module, os.path.splitext(path)[1]))
+    files.write_file(os.fspath(path), files.serialise(module, os.path.splitext(path)[1], llvm))
 
 
 def contents_of(source: Path | bytes) -> tuple[str | bytes, str]:

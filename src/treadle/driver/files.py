@@ -16,6 +16,7 @@ from treadle.formats.llvm.printer import print_module
 from treadle.ir.module import Module
 from treadle.ir.triples import TripleChoice
 
+LLVM_VERSION: Final = 22
 _BITCODE: Final = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 _UNSUPPORTED: Final = {
     b"\x03\x02\x23\x07": "SPIR-V",
@@ -63,15 +64,18 @@ def read_module(data: str | bytes, name: str, choice: TripleChoice | None = None
         return module
 
 
-def serialise(module: Module, suffix: str) -> bytes:
-    """The module as a file of the kind that this suffix names."""
+def serialise(module: Module, suffix: str, version: int = LLVM_VERSION) -> bytes:
+    """The module as a file of the kind that this suffix names, for that version of LLVM."""
+    if suffix not in (".ll", ".bc"):
+        raise OptionError(f"cannot write a '{suffix}' file: the suffix must be .ll or .bc")
     with PausedCollector():
+        if version != LLVM_VERSION:
+            downgrade: Callable[[Module, int], Module] = find("passes.downgrade:downgrade")
+            module = downgrade(module, version)
         if suffix == ".ll":
             return print_module(module).encode("utf-8", "surrogateescape")
-        if suffix == ".bc":
-            write: Callable[[Module], bytes] = find("formats.llvm.bitcode.writer:write_bitcode")
-            return write(module)
-    raise OptionError(f"cannot write a '{suffix}' file: the suffix must be .ll or .bc")
+        write: Callable[[Module, int], bytes] = find("formats.llvm.bitcode.writer:write_bitcode")
+        return write(module, version)
 
 
 def write_file(path: str, data: bytes) -> None:

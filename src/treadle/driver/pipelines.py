@@ -10,7 +10,7 @@ from treadle.analysis.target_info import TargetInfo
 from treadle.driver.collector import PausedCollector
 from treadle.driver.lazy import find
 from treadle.driver.linking import link_math_library
-from treadle.driver.targets import BACK_ENDS, back_end_for, back_end_of
+from treadle.driver.targets import BACK_ENDS, back_end_for, back_end_of, info_without_back_end
 from treadle.errors import InternalError, InvalidIRError, OptionError
 from treadle.ir.module import Module
 from treadle.passes import catalogue
@@ -60,8 +60,9 @@ def optimise(module: Module, passes: str, options: Options, instruments: Instrum
     back_end = back_end_for(module.triple)
     target = None if back_end is None else back_end.create(module.triple, options)
     pipeline = parse_pipeline(passes, target)
+    info = info_without_back_end(module.triple) if target is None else target.info
     with PausedCollector():
-        Context(module, TargetInfo() if target is None else target.info, options.level, instruments).run(pipeline)
+        Context(module, info, options.level, instruments).run(pipeline)
 
 
 def generate(module: Module, options: Options, optimising: bool, instruments: Instruments | None = None) -> Program:

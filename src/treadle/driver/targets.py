@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 from typing import Final
 
+from treadle.analysis.target_info import TargetInfo
 from treadle.driver.lazy import find
 from treadle.errors import OptionError, Place, UnsupportedError
 from treadle.ir.module import Module
@@ -35,6 +36,16 @@ class BackEnd:
 
 
 BACK_ENDS: Final = [BackEnd("nvptx", r"sm_\d+[af]?", "sm_90", "nvptx64-nvidia-cuda", ["nvptx64", "nvptx"])]
+
+
+_ONLY_OPTIMISED: Final = {"amdgcn": "amdgpu", "x86_64": "x86_64"}
+"""Architectures with no back end, whose package has only a module `info` with `create() -> TargetInfo`."""
+
+
+def info_without_back_end(triple: str) -> TargetInfo:
+    package = _ONLY_OPTIMISED.get(architecture(triple))
+    create: Callable[[], TargetInfo] = TargetInfo if package is None else find(f"targets.{package}.info:create")
+    return create()
 
 
 def back_end_named(processor: str) -> BackEnd:

@@ -104,7 +104,7 @@ def suffix_of(type: Type) -> str:
     """A type as it is spelt in the name of an overloaded intrinsic."""
     kind = type.kind
     if kind == types.POINTER:
-        return f"p{type.space}"
+        return f"p{type.space}" + ("" if type.element is type else suffix_of(type.element))
     if kind == types.VECTOR:
         return f"{'nx' if type.scalable else ''}v{type.count}{suffix_of(type.element)}"
     if kind == types.ARRAY:

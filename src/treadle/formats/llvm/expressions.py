@@ -164,9 +164,9 @@ class _Expander:
 
 
 def shuffle_mask(module: Module, shuffle: Instruction) -> Constant:
-    """A shufflevector's mask as the constant that files hold."""
+    """A shufflevector's mask as the constant that files hold. Every LLVM takes `undef` for a lane that is poison."""
     constants, lanes = module.constants, shuffle.indices
-    mask = [constants.poison(types.I32) if lane < 0 else constants.integer(types.I32, lane) for lane in lanes]
+    mask = [constants.undef(types.I32) if lane < 0 else constants.integer(types.I32, lane) for lane in lanes]
     return constants.aggregate(shuffle.type.with_scalar(types.I32), mask)
 
 

@@ -83,7 +83,7 @@ def _memory(speller: Speller, inst: Instruction) -> str:
     if atomic is not None:
         scope = f" syncscope({quote(atomic.scope)})" if atomic.scope else ""
         text = f"{text}{scope} {op.ORDERINGS[atomic.ordering]} {op.ORDERINGS[atomic.failure]}".strip()
-    return text if opcode == op.FENCE else f"{text}, align {inst.align}"
+    return f"{text}, align {inst.align}" if inst.align else text
 
 
 def _call(speller: Speller, inst: Instruction) -> str:

@@ -24,8 +24,8 @@ _FUNCTIONS: Final = {
     f"llvm.{name}": name
     for name in "exp exp2 exp10 log log2 log10 sin cos tan asin acos atan atan2 sinh cosh tanh pow powi ldexp".split()
 }
-_HAS_FAST_FORM: Final = frozenset("exp exp10 log log2 log10 sin cos tan pow".split())
-_HAS_INSTRUCTION: Final = frozenset("exp exp2 log log2 sin cos".split())  # an approximate one, for float
+_HAS_FAST_FORM: Final = ("tan", "pow")
+_HAS_INSTRUCTION: Final = frozenset("exp exp2 exp10 log log2 log10 sin cos".split())  # an approximate one, for float
 _COMPOSITES: Final = ("llvm.sincos", "llvm.sincospi", "llvm.frexp", "llvm.modf")
 
 
@@ -59,13 +59,13 @@ class Libdevice(MathLibrary):
         changed = False
         for function in module.definitions():
             for inst in function.instructions():
-                if inst.opcode == op.CALL or inst.opcode == op.FREM or inst.opcode == op.FDIV:
+                if inst.opcode == op.CALL or inst.opcode == op.FDIV:
                     changed |= self._lower(inst)
         return changed
 
     def _lower(self, inst: Instruction) -> bool:
         intrinsic, scalar = intrinsic_name(inst), inst.type.scalar
-        name = "fmod" if inst.opcode == op.FREM else _FUNCTIONS.get(intrinsic, "")
+        name = _FUNCTIONS.get(intrinsic, "")
         if scalar is FLOAT:
             if inst.opcode == op.FDIV and not self.math.prec_div:
                 inst.flags |= op.AFN | op.ARCP
@@ -78,9 +78,8 @@ class Libdevice(MathLibrary):
         is_fast = inst.flags & op.AFN != 0 and scalar is not DOUBLE
         if is_fast and name in _HAS_INSTRUCTION:
             return False
-        arguments = inst.operands if inst.opcode == op.FREM else inst.arguments()
         name = f"fast_{name}" if is_fast and name in _HAS_FAST_FORM else name
-        inst.replace_with(_call_by_lane(Builder.before(inst), name, inst.type, arguments))
+        inst.replace_with(_call_by_lane(Builder.before(inst), name, inst.type, inst.arguments()))
         return True
 
     def settle_options(self, module: Module, context: Context) -> bool:

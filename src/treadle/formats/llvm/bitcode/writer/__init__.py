@@ -10,7 +10,7 @@ from treadle.formats.llvm.bitcode.writer.module import ModuleWriter
 from treadle.ir.module import Module
 
 
-def write_bitcode(module: Module, version: int = 22) -> bytes:
+def write_bitcode(module: Module, version: int) -> bytes:
     for function in module.functions():
         function.load_body()
     return ModuleWriter(module, version).write()

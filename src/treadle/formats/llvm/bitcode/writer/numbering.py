@@ -78,6 +78,8 @@ class Numbering:
         if kind == types.INTEGER:
             return codes.TYPE_INTEGER, [type.bits]
         if kind == types.POINTER:
+            if type.element is not type:
+                return codes.TYPE_TYPED_POINTER, [self.type(type.element), type.space]
             return codes.TYPE_POINTER, [type.space]
         if kind == types.ARRAY or kind == types.VECTOR:
             operands = [type.count, self.type(type.element)]
@@ -121,8 +123,9 @@ class Numbering:
         operands = [sum([1 << at for at, option in enumerate(keywords.ASM_OPTIONS) if option in value.options])]
         for text in (value.template, value.constraints):
             operands += [len(characters(text)), *characters(text)]
+        record = (codes.C_ASSEMBLY, [self.type(signature), *operands]) if self.version >= 14 else (codes.C_UNTYPED_ASSEMBLY, operands)
         if value not in self.values:
-            self._add_constant(value, self.type(value.type), (codes.C_ASSEMBLY, [self.type(signature), *operands]))
+            self._add_constant(value, self.type(value.type), record)
 
     def _constant_record(self, value: Constant) -> Record:
         type = value.type
