@@ -77,7 +77,7 @@ def expand_operations(function: Function, context: Context) -> bool:
         if inst.parent is None or is_legal_operation(inst, legality, layout):
             continue
         make = Maker(inst)
-        _replace(inst, _expand(make, legality, inst))
+        _replace(inst, expand_operation(make, legality, inst))
         work += make.made
         changed = True
     return changed
@@ -100,7 +100,7 @@ def _replace(inst: Instruction, result: Value | None) -> None:
         result = inner
 
 
-def _expand(make: Maker, legality: Legality, inst: Instruction) -> Value | None:
+def expand_operation(make: Maker, legality: Legality, inst: Instruction) -> Value | None:
     """The instruction's value, if it has one."""
     opcode, first = inst.opcode, inst.operands[0]
     name = intrinsic_name(inst) or op.TABLE[opcode].name

@@ -9,11 +9,12 @@ from treadle.ir import opcodes as op
 from treadle.ir import types
 from treadle.ir.constants import ConstantInt
 from treadle.ir.limits import MAX_COMPILED_LANES
-from treadle.ir.module import Function, called_function
+from treadle.ir.module import Function, called_function, intrinsic_name
 from treadle.ir.types import Type
 from treadle.ir.values import Instruction, Value
 from treadle.passes.legalise.accesses import Access, is_regular
 from treadle.passes.legalise.legality import Legality, legality_of
+from treadle.passes.legalise.maker import Maker
 from treadle.passes.legalise.rewriter import Rewriter
 from treadle.passes.manager import Context
 
@@ -26,6 +27,17 @@ _EXTREMES: Final = {"fmax": "maxnum", "fmin": "minnum", "fmaximum": "maximum", "
 
 def split_vectors(function: Function, context: Context) -> bool:
     return _Splitter(function, legality_of(context)).run()
+
+
+def reduce_lanes(make: Maker, call: Instruction, lanes: list[Value]) -> Value:
+    """What a call of a reduction gives on these lanes."""
+    how, total = intrinsic_name(call)[len(_REDUCE) :], lanes[0]
+    for lane in lanes[1:]:
+        if how in _OPERATORS:
+            total = make.binary(_OPERATORS[how], total, lane, call.flags & op.FAST)
+        else:
+            total = make.call_on(f"llvm.{_EXTREMES.get(how, how)}", [total, lane])
+    return total
 
 
 class _Splitter(Rewriter):
@@ -181,19 +193,8 @@ class _Splitter(Rewriter):
         if row is None or row.effects or not row.is_overloaded or not row.name.startswith("llvm."):
             return None
         if row.name.startswith(_REDUCE):
-            return [self._reduce(call, row.name)]
+            return [reduce_lanes(self.make, call, [lane for each in call.arguments() for lane in self._lanes(each)])]
         return self._each_lane(call, row.name) if call.operands[0].type.is_vector else None
-
-    def _reduce(self, call: Instruction, name: str) -> Value:
-        how = name[len(_REDUCE) :]
-        lanes = [lane for argument in call.arguments() for lane in self._lanes(argument)]
-        total = lanes[0]
-        for lane in lanes[1:]:
-            if how in _OPERATORS:
-                total = self.make.binary(_OPERATORS[how], total, lane, call.flags & op.FAST)
-            else:
-                total = self.make.call_on(f"llvm.{_EXTREMES.get(how, how)}", [total, lane])
-        return total
 
     def _each_lane(self, inst: Instruction, name: str) -> list[Value]:
         type = inst.type
