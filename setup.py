@@ -7,13 +7,14 @@ from setuptools import setup
 
 SOURCE = Path("src/treadle")
 
-# Each group is one shared library, loaded whole when any of its modules is imported. A file is in the first that has it.
+# Each group is one shared library, loaded whole when any of its modules is imported. A file is in its first.
 GROUPS = {
     "bitcode": ["formats/bitstream", "formats/llvm/bitcode"],
+    "printer": [f"formats/llvm/{name}.py" for name in ("printer", "spelling", "statements")],
     "core": ["ir", "analysis", "formats/llvm", "passes", "targets", "driver"],
 }
 # These gain nothing, or are imported too seldom to be worth loading with the core.
-INTERPRETED = ["driver/api.py", "driver/suggestions.py", "formats/llvm/downgrade"]
+INTERPRETED = ["driver/api.py", "driver/suggestions.py", "passes/downgrade"]
 
 
 def is_under(file, paths):
@@ -31,7 +32,11 @@ def extensions():
         files = [file for file in files if not is_under(file, paths)]
     groups = [group for group in groups if group[0]]
     every = [file for members, _ in groups for file in members]
-    return mypycify(every, separate=groups, opt_level=os.environ.get("TREADLE_CC_LEVEL", "2"), debug_level="0")
+    made = mypycify(every, separate=groups, opt_level=os.environ.get("TREADLE_CC_LEVEL", "2"), debug_level="0")
+    for extension in made if os.name == "posix" else []:
+        # Otherwise every call between two compiled functions goes through the dynamic linker, and none is inlined.
+        extension.extra_compile_args += ["-fvisibility=hidden", "-fno-plt", "-w"]
+    return made
 
 
 if os.environ.get("TREADLE_COMPILED") == "1":

@@ -82,3 +82,30 @@ def clang_cuda(source, *flags, version=22):
         f"--cuda-gpu-arch={processor}", "-Xclang", "-target-feature", "-Xclang", ptx, "-fno-math-errno",
         f"-I{CASES / 'kernels'}", "-S", "-emit-llvm", *flags, "-", "-o", "-", stdin=source,
     ).decode()  # fmt: skip
+
+
+def libdevice():
+    tool("ptxas")
+    return cuda_home() / "nvvm/libdevice/libdevice.10.bc"
+
+
+def libnvvm_ptx(module):
+    """Has libNVVM verify text or bitcode, link libdevice to it, and compile it."""
+    library = libdevice().read_bytes()
+    from cuda.bindings import nvvm
+
+    program, options = nvvm.create_program(), ["-arch=compute_80"]
+    try:
+        nvvm.add_module_to_program(program, module, len(module), "module")
+        nvvm.lazy_add_module_to_program(program, library, len(library), "libdevice")
+        nvvm.verify_program(program, len(options), options)
+        nvvm.compile_program(program, len(options), options)
+        ptx = bytearray(nvvm.get_compiled_result_size(program))
+        nvvm.get_compiled_result(program, ptx)
+    except nvvm.nvvmError:
+        log = bytearray(nvvm.get_program_log_size(program))
+        nvvm.get_program_log(program, log)
+        pytest.fail(log.decode(errors="replace")[:3000])
+    finally:
+        nvvm.destroy_program(program)
+    return ptx.rstrip(b"\0").decode()

@@ -44,10 +44,14 @@ def compile(arguments: list[str]) -> None:
 
 
 def convert(arguments: list[str]) -> None:
-    parser = Parser("convert", ["old.bc -o today.ll", "kernel.ll --llvm 7 -o for-libnvvm.bc", "kernel.ptx -o kernel.ll"])
+    parser = Parser(
+        "convert", ["old.bc -o today.ll", "kernel.ll --llvm 7 -o for-libnvvm.bc", "kernel.ptx -o kernel.ll"]
+    )
     parser.add_argument("input", metavar="IN", help="a module, or - for standard input")
     parser.add_argument("-o", dest="output", required=True, metavar="OUT", help="its suffix is the format; - is text")
-    parser.add_argument("--llvm", type=int, default=files.LLVM_VERSION, metavar="N", help="write for LLVM 7 or 14 to 22")
+    parser.add_argument(
+        "--llvm", type=int, default=files.LLVM_VERSION, metavar="N", help="write for LLVM 7 or 14 to 22"
+    )
     given = parser.parse_args(arguments)
     suffix = ".ll" if given.output == "-" else os.path.splitext(given.output)[1]
     write(given.output, files.serialise(read(given.input), suffix, given.llvm))

@@ -12,7 +12,6 @@ from treadle.driver.collector import PausedCollector
 from treadle.driver.lazy import find
 from treadle.errors import OptionError, ParseError, Place, TreadleError, UnsupportedError
 from treadle.formats.llvm.parser import parse_module
-from treadle.formats.llvm.printer import print_module
 from treadle.ir.module import Module
 from treadle.ir.triples import TripleChoice
 
@@ -73,6 +72,7 @@ def serialise(module: Module, suffix: str, version: int = LLVM_VERSION) -> bytes
             downgrade: Callable[[Module, int], Module] = find("passes.downgrade:downgrade")
             module = downgrade(module, version)
         if suffix == ".ll":
+            print_module: Callable[[Module], str] = find("formats.llvm.printer:print_module")
             return print_module(module).encode("utf-8", "surrogateescape")
         write: Callable[[Module, int], bytes] = find("formats.llvm.bitcode.writer:write_bitcode")
         return write(module, version)

@@ -6,7 +6,6 @@ import re
 import time
 from collections.abc import Callable
 
-from treadle.analysis.target_info import TargetInfo
 from treadle.driver.collector import PausedCollector
 from treadle.driver.lazy import find
 from treadle.driver.linking import link_math_library

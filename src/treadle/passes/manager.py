@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import sys
 import time
 from collections.abc import Callable
@@ -9,7 +10,6 @@ from collections.abc import Callable
 from treadle.analysis.target_info import TargetInfo
 from treadle.analysis.verifier import verify_function, verify_module
 from treadle.errors import InternalError, InvalidIRError, TreadleError
-from treadle.formats.llvm.printer import print_function, print_module
 from treadle.ir.module import Function, Module
 
 
@@ -114,7 +114,8 @@ class Context:
             error.add_note(f"in pass {_describe(step, function)}")
             raise
         if instruments.print_after_all:
-            text = print_module(self.module) if function is None else print_function(function)
+            printer = importlib.import_module("treadle.formats.llvm.printer")  # most runs never load it
+            text = printer.print_module(self.module) if function is None else printer.print_function(function)
             instruments.report(f"; *** IR Dump After {_describe(step, function)} ***\n{text}")
         return changed
 

@@ -123,7 +123,11 @@ class Numbering:
         operands = [sum([1 << at for at, option in enumerate(keywords.ASM_OPTIONS) if option in value.options])]
         for text in (value.template, value.constraints):
             operands += [len(characters(text)), *characters(text)]
-        record = (codes.C_ASSEMBLY, [self.type(signature), *operands]) if self.version >= 14 else (codes.C_UNTYPED_ASSEMBLY, operands)
+        record = (
+            (codes.C_ASSEMBLY, [self.type(signature), *operands])
+            if self.version >= 14
+            else (codes.C_UNTYPED_ASSEMBLY, operands)
+        )
         if value not in self.values:
             self._add_constant(value, self.type(value.type), record)
 
