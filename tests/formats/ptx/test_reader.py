@@ -45,6 +45,11 @@ PROGRAMS = {
         "ld.const.u32 %r2, [%rd1]; mad.lo.u32 %r0, %r0, 10, %r1; mad.lo.u32 %r0, %r0, 10, %r2;",
         [403] * 4,
     ),
+    "long array with a short initialiser": (
+        ".global .u32 big[100000] = {1, 2};",
+        "mov.u64 %rd0, big[1]; ld.global.u32 %r0, [%rd0]; ld.global.u32 %r1, [big+399996]; add.u32 %r0, %r0, %r1;",
+        [2] * 4,
+    ),
     "address in bytes": (
         ".global .u32 seven = 7; .global .align 8 .u8 packed[16] = {1, 0, 0, 0, 0, 0, 0, 0, "
         + ", ".join(f"{0xFF << 8 * byte:#x}(generic(seven))" for byte in range(8))
@@ -174,6 +179,7 @@ def test_file_as_saved_on_windows():
         ("ld.shared.u64 %rd0, [out+4];", "out", ParseError, "reaches outside out"),
         ("ld.v2.u32 {%r0}, [%at];", "{", ParseError, "needs 2 values here"),
         (".global .u32 a[1] = {1, 2};", "{", ParseError, "does not fit a"),
+        ("#define N 4", "#", ParseError, "expected an instruction"),
         ("/* open", "/*", ParseError, "never closed"),
         ("mov.u32 %r0, %envreg3;", "%env", UnsupportedError, "special register %envreg3"),
         (".global .texref t;", ".texref", UnsupportedError, ".texref"),

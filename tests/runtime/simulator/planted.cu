@@ -85,6 +85,12 @@ KERNEL(odd_shared_word) {
 }
 
 // misaligned
+KERNEL(odd_vector_that_also_overruns) {
+  int4 four = *(const int4 *)(in + T % 32 * 4 + FAULT * in[1]);  // here
+  out[I] = four.x + four.y + four.z + four.w;
+}
+
+// misaligned
 KERNEL(odd_wide_atomic) {
   atomicAdd((unsigned long long *)(out + in[2 - FAULT]), 1);  // here
 }

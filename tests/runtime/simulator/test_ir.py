@@ -18,7 +18,7 @@ OVERFLOWS = [f"{sign}{name}.with.overflow" for sign in "su" for name in ("add", 
 
 
 def integer_program(bits):
-    """Lines that compute on %a and %b, and the results' types and names."""
+    """Lines that compute on %a and %b, and the results' types and names. Past 128 bits, LLVM lacks some."""
     t, lines, results = f"i{bits}", [], []
 
     def add(text, type=t):
@@ -45,7 +45,7 @@ def integer_program(bits):
         add(f"call {t} @llvm.{name}.{t}({t} %a)")
     for name in ("abs", "ctlz", "cttz"):
         add(f"call {t} @llvm.{name}.{t}({t} %a, i1 0)")
-    for name in ("fshl", "fshr"):
+    for name in ("fshl", "fshr") if bits <= 128 else []:
         add(f"call {t} @llvm.{name}.{t}({t} %a, {t} %v0, {t} %b)")
     for name in OVERFLOWS if bits <= 128 else []:
         lines.append(f"%{name} = call {{{t}, i1}} @llvm.{name}.{t}({t} %a, {t} %b)")

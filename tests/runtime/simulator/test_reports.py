@@ -139,6 +139,18 @@ def test_limit_counts_each_threads_own_instructions():
     assert report(simulated(text, limit=250).launch, 1, 2, np.zeros(2, "i4")).kind == "limit"
 
 
+def test_spinning_is_stopped_at_once_unless_it_can_end():
+    def spin(test):
+        body = f"mov.u32 %r1, 0; again: ld.volatile.u32 %r0, [%at]; {test} @%p0 bra again;"
+        simulated(ptx_kernel(body), limit=10**12).launch(1, 4, np.zeros(4, "i4"))
+
+    spin("add.u32 %r1, %r1, 1; setp.lt.u32 %p0, %r1, 100;")
+    spin("mov.u32 %r0, %clock; setp.lt.u32 %p0, %r0, 500;")
+    fault = report(spin, "setp.eq.u32 %p0, %r0, 0;")
+    assert fault.kind == "limit"
+    assert "loops for ever" in fault.message
+
+
 def test_lanes_may_meet_at_different_unaligned_barriers():
     def meet(barrier):
         body = f"setp.eq.u32 %p0, %t, 0; @%p0 {barrier} 0; @!%p0 {barrier} 0;"

@@ -11,6 +11,7 @@ from treadle.formats.ptx.declarations import Declaration, Signature
 from treadle.formats.ptx.syntax import Name
 from treadle.formats.ptx.terms import Term
 from treadle.formats.ptx.tokens import Tokens
+from treadle.formats.ptx.variables import element_size
 from treadle.ir.builder import Builder
 from treadle.ir.module import Function, GlobalValue
 from treadle.ir.types import I1, Type
@@ -88,10 +89,7 @@ class Frame:
             if found is not None:
                 return found
         value = self.module.symbols.get(name)
-        if value is None:
-            return None
-        type = value.value_type
-        return Variable(value, value.type.space, self.module.layout.size_of(type.element) if type.count else 1)
+        return None if value is None else Variable(value, value.type.space, element_size(value))
 
     def declare(self, name: str, symbol: Symbol, tokens: Tokens, at: int) -> None:
         if self.scopes[-1].names.setdefault(name, symbol) is not symbol:

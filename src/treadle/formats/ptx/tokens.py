@@ -9,12 +9,12 @@ from typing import Final
 from treadle.errors import ParseError, Place, UnsupportedError
 
 _TOKEN: Final = re.compile(
-    r"""(?:\s+|//[^\n]*|/\*.*?\*/|\#[^\n]*)*+
+    r"""(?:\s+|//[^\n]*|/\*.*?\*/|\#[ ]*(?:line\b|\d)[^\n]*)*+
     ( [A-Za-z_$%][\w$]*(?:\.\w+(?:::\w+)*)*     # a name, or an instruction with its modifiers
     | \.[A-Za-z_]\w*(?:::\w+)*                  # a directive
     | (?:\d+\.\d*|\.\d+)(?:[eE][-+]?\d+)? | \d+[eE][-+]?\d+ | \d\w*
     | "(?:[^"\\\n]|\\.)*"
-    | /\* | << | >> | . | \Z )""",
+    | /\*.* | << | >> | . | \Z )""",
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
 END: Final = ""
@@ -36,8 +36,8 @@ class Tokens:
         self._starts = [match.start(1) for match in matches] + [len(text)]
         self._lines = [0] + [match.end() for match in re.finditer("\n", text)]
         self.at = 0
-        if "/*" in self.words:
-            raise self.error("this comment is never closed", self.words.index("/*"))
+        if len(matches) > 1 and self.words[-3].startswith("/*"):
+            raise self.error("this comment is never closed", len(matches) - 2)
 
     def peek(self, ahead: int = 0) -> str:
         return self.words[min(self.at + ahead, len(self.words) - 1)]

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from typing import Final
 
 from treadle.formats.ptx.declarations import Declaration
-from treadle.formats.ptx.syntax import SPACES, Group, Masked, Name, Number, Operand, width_of
+from treadle.formats.ptx.syntax import SPACES, Group, Masked, Name, Number, Operand
 from treadle.formats.ptx.tokens import Tokens
 from treadle.ir import opcodes as op
 from treadle.ir import types
@@ -14,6 +15,15 @@ from treadle.ir.constants import Constant
 from treadle.ir.metadata import Location, Source
 from treadle.ir.module import GlobalValue, GlobalVariable, Module
 from treadle.ir.types import I8, PTR, Type
+
+_LONG_TAIL: Final = 1024  # elements
+
+
+def element_size(variable: GlobalValue) -> int:
+    """What `name[1]` adds to a variable's address."""
+    type = variable.value_type
+    array = type.fields[0] if type.kind == types.STRUCT and type.fields else type
+    return variable.module.layout.size_of(array.element) if array.kind == types.ARRAY else 1
 
 
 def define_variable(
@@ -65,20 +75,33 @@ class _Initialiser:
         self.find = find
 
     def contents(self, declared: Declaration, cells: dict[int, Operand]) -> Constant:
+        """An array or, with addresses in bytes or many zeros at its end, a packed structure that starts with one."""
         if declared.is_scalar:
             return self._scalar(cells[0], declared.element)
-        members: list[Constant] = []
-        index, zero = 0, self.constants.zero(declared.element)
-        while index < declared.count:
+        constants, table, element = self.constants, self.module.types, declared.element
+        end = declared.count if declared.count - max(cells) < _LONG_TAIL else max(cells) + 1
+        parts: list[Constant] = []
+        run: list[Constant] = []
+        index, zero = 0, constants.zero(element)
+        while index < end:
             cell = cells.get(index)
-            if isinstance(cell, Masked) and isinstance(cell.whole, Name) and declared.element is I8:
-                members.append(self._split_address(cells, index, cell.whole))
+            if isinstance(cell, Masked) and isinstance(cell.whole, Name) and element is I8:
+                parts += [
+                    constants.aggregate(table.array(I8, len(run)), run),
+                    self._split_address(cells, index, cell.whole),
+                ]
+                run, index = [], index + parts[-1].type.bits // 8
             else:
-                members.append(zero if cell is None else self._scalar(cell, declared.element))
-            index += width_of(members[-1].type) // width_of(declared.element)
-        if len(members) == declared.count:
-            return self.constants.aggregate(declared.type_in(self.module), members)
-        return self.constants.aggregate(self.module.types.struct([member.type for member in members], True), members)
+                run.append(zero if cell is None else self._scalar(cell, element))
+                index += 1
+        parts.append(constants.aggregate(table.array(element, len(run)), run))
+        if end < declared.count:
+            parts.append(constants.zero(table.array(element, declared.count - end)))
+        return (
+            parts[0]
+            if len(parts) == 1
+            else constants.aggregate(table.struct([part.type for part in parts], True), parts)
+        )
 
     def _split_address(self, cells: dict[int, Operand], start: int, name: Name) -> Constant:
         """An address that is written a byte at a time."""
@@ -107,9 +130,7 @@ class _Initialiser:
         address: Constant = symbol
         if name.generic and address.type is not PTR:
             address = constants.expression(op.ADDRSPACECAST, PTR, [address])
-        offset = name.offset
-        if name.element:
-            offset += name.element * self.module.layout.size_of(symbol.value_type.element)
+        offset = name.offset + name.element * element_size(symbol)
         if offset:
             index = constants.integer(self.module.layout.index_type(), offset)
             address = constants.expression(op.GEP, address.type, [address, index], 0, I8)

@@ -8,6 +8,7 @@ from typing import Final
 
 import numpy as np
 
+from treadle.driver.collector import PausedCollector
 from treadle.errors import LaunchError
 from treadle.ir import spaces
 from treadle.ir.layout import align_up
@@ -28,7 +29,7 @@ _BATCH_BYTES: Final = 1 << 27  # of shared and local memory
 
 def load(module: Module, name: str) -> LoadedKernel:
     """Makes a kernel ready to run. The module is left as it is."""
-    with np.errstate(all="ignore"):
+    with PausedCollector(), np.errstate(all="ignore"):
         return _SimulatedKernel(module, name)
 
 

@@ -194,7 +194,7 @@ def _fail_assertion(machine: Machine, loc: Location, text: Array, file: Array, l
 
 
 def _allocate(machine: Machine, loc: Location, sizes: Array) -> list[Array]:
-    addresses, found = machine.memory.addresses, []
+    addresses, found, machine.memory.changed = machine.memory.addresses, [], True
     for lane, size in zip(machine.lanes.tolist(), spread(sizes, len(machine.lanes)).tolist(), strict=True):
         if addresses.heap_bytes + size > HEAP_BYTES:
             found.append(0)
@@ -209,7 +209,7 @@ def _allocate(machine: Machine, loc: Location, sizes: Array) -> list[Array]:
 
 
 def _free(machine: Machine, loc: Location, pointers: Array) -> None:
-    addresses = machine.memory.addresses
+    addresses, machine.memory.changed = machine.memory.addresses, True
     for lane, pointer in zip(machine.lanes.tolist(), spread(pointers, len(machine.lanes)).tolist(), strict=True):
         region = addresses.allocations.pop(pointer, None)
         if region is not None:

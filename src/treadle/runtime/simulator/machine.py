@@ -17,7 +17,7 @@ from treadle.runtime.simulator.state.taint import Held, Tainted, picked, plain, 
 from treadle.runtime.simulator.state.threads import groups, no_callers
 from treadle.runtime.simulator.waiting import Barriers, Party, Warps, deadlock
 
-DEFAULT_LIMIT: Final = 2_000_000
+DEFAULT_LIMIT: Final = 1_000_000
 MAX_DEPTH: Final = 1024
 _PATIENCE: Final = 1024  # trips round loops before others get a turn
 _NOTHING: Final = np.zeros(0)
@@ -49,6 +49,8 @@ class Machine:
         self._ready: _Queue = {}
         self._yielded: _Queue = {}
         self._trips = 0
+        self._idle = 0  # turns in a row in which lanes only yielded
+        self._snapshot: list[bytes] = []
         self._limit = DEFAULT_LIMIT if launch.limit is None else launch.limit
         self._counts = np.zeros(batch.size, np.int64)
         self._counted = 0  # the clock when the running lanes' counts were last brought up to date
@@ -88,13 +90,31 @@ class Machine:
         if self.memory.uninitialised is not None and not released:
             raise self.memory.uninitialised
         self._ready, self._yielded = self._yielded, {}
-        for party in released or self.barriers.release():
+        released = released or self.barriers.release()
+        self._idle = 0 if released or self.memory.changed or not self._ready else self._idle + 1
+        self.memory.changed = False
+        self._check_progress()
+        for party in released:
             for slot, value in zip(party.wait.outputs, party.values, strict=True):
                 self._registers.write(slot, party.lanes, value)
             self._ready.setdefault(party.wait.resume.position, []).append(party.lanes)
         if not self._ready and self.batch.live.any():
             raise deadlock(self.batch, self.warps.parties + self.barriers.stuck())
         return bool(self._ready)
+
+    def _check_progress(self) -> None:
+        """Lanes will never stop if a turn leaves everything as it was. That is looked for ever more rarely."""
+        if self._idle < 4 or 1 not in (self._idle.bit_count(), (self._idle - 1).bit_count()):
+            return
+        positions = np.full(self.batch.size, -1)
+        for position, parts in self._ready.items():
+            positions[np.concatenate(parts)] = position
+        state = [array.tobytes() for array in (positions, self._depths, *self._registers.rows())]
+        if self._idle & 1 and state == self._snapshot:
+            position = min(self._ready)
+            what = "loops for ever, since nothing that it reads will change"
+            raise self.batch.fault("limit", self.program.segments[position].loc, self._ready[position][0][0], what)
+        self._snapshot = state
 
     def _run_lanes(self, segment: Segment | None) -> None:
         values, loaded = self._values, self._loaded
@@ -207,6 +227,10 @@ class Machine:
             return self._go_to(wait.resume, self._ready)
         self._save()
         return None
+
+    def read_clock(self) -> int:
+        self.memory.changed = True
+        return self.clock
 
     def _count(self) -> None:
         self._counts[self.lanes] += self.clock - self._counted

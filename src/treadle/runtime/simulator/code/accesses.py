@@ -100,6 +100,7 @@ def _emit_atomic(emit: Emitter, access: Access, turns: atomics.Turns, address: i
         old, changed = atomic.run(machine.memory, machine.lanes, address, list(operands))
         machine.polled = True
         machine.progressed |= changed
+        machine.memory.changed |= changed
         return [old]
 
     return emit.act(update, [address, *operands], [type], ADDRESS + ("a store",) * len(operands))[0]

@@ -155,7 +155,7 @@ _RULES: Final[dict[str, Rule]] = {
     **_named("memcpy memcpy.inline memmove", _copy),
     **_named("memset memset.inline", _fill),
     **_named("trap debugtrap ubsantrap", _trap),
-    **_named("readcyclecounter readsteadycounter", _query(lambda machine: machine.clock)),
+    **_named("readcyclecounter readsteadycounter", _query(Machine.read_clock)),
     "llvm.objectsize": lambda x, call: [x.emit.number(call.type, _literal(call.operands[1]) - 1)],
     "llvm.stacksave": lambda x, call: [as_pointer(x.emit, stack_top(x.emit), call.type)],
     "llvm.stackrestore": _restore_stack,

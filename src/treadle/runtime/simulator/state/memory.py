@@ -34,6 +34,7 @@ class Memory:
         self.tops = np.zeros(batch.size, np.int64)  # of each lane's stack
         self.origins: dict[tuple[Location, str], int] = {}  # the loads that have given uninitialised values
         self.uninitialised: KernelFault | None = None
+        self.changed = False  # whether anything but a register may have changed since the machine last looked
         stack.stride = 16
 
     def locate(self, access: Access, lanes: Array, address: Array) -> list[Part]:
@@ -43,17 +44,21 @@ class Memory:
             low = high = bits = int(flat[0])
         else:
             low, high, bits = int(flat.min()), int(flat.max()), int(np.bitwise_or.reduce(flat))
-        region = self.addresses.at(low + base)
-        parts: list[Part]
-        if region is not None and high + base + access.size <= region.start + region.size:
-            parts = [(region, None, lanes, self._index(access, region, lanes, flat + (base - region.start)))]
-        else:
-            parts = self._scattered(access, lanes, spread(flat + base, len(lanes)))
         if bits & access.align - 1:
             first = int(np.argmax(flat & access.align - 1 != 0))
-            what = f"{self._describe(access, int(flat[first]) + base)}, which is not aligned to {access.align} bytes"
-            raise self.batch.fault("misaligned", access.loc, lanes[first], what)
-        return parts
+            if self._holder(int(flat[first]) + base, 1) is not None:  # otherwise it is out of bounds, which says more
+                what = (
+                    f"{self._describe(access, int(flat[first]) + base)}, which is not aligned to {access.align} bytes"
+                )
+                raise self.batch.fault("misaligned", access.loc, lanes[first], what)
+        region = self._holder(low + base, high - low + access.size)
+        if region is None:
+            return self._scattered(access, lanes, spread(flat + base, len(lanes)))
+        return [(region, None, lanes, self._index(access, region, lanes, flat + (base - region.start)))]
+
+    def _holder(self, address: int, size: int) -> Region | None:
+        region = self.addresses.at(address)
+        return region if region is not None and address + size <= region.start + region.size else None
 
     def _scattered(self, access: Access, lanes: Array, flat: Array) -> list[Part]:
         parts: list[Part] = []
@@ -142,6 +147,7 @@ class Memory:
         self, access: Access, lanes: Array, address: Array, pieces: Sequence[Held], copying: bool = False
     ) -> None:
         """A copy may hold padding, so it draws a report only for a lane whose every piece is uninitialised."""
+        self.changed = True
         for part in self.locate(access, lanes, address):
             region, chosen, lanes, index = part
             self.require_writable(access, part)

@@ -41,6 +41,10 @@ class RegisterFile:
         if slot in self._masks:
             self._masks[slot][places] = 0
 
+    def rows(self) -> list[Array]:
+        """Every value, in arrays whose bytes are equal only if the values are."""
+        return [row.astype(str) if row.dtype == object else row for row in self._rows.values()]
+
     def grow(self, size: int) -> None:
         for table in (self._rows, self._masks, self._origins):
             for slot, row in table.items():
