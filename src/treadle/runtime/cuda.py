@@ -48,7 +48,8 @@ class Driver:
 
     def target(self, device: int) -> str:
         names = (f"CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_{part}" for part in ("MAJOR", "MINOR"))
-        major, minor = (self.call("cuDeviceGetAttribute", self.api.CUdevice_attribute[name], device) for name in names)
+        attributes = (getattr(self.api.CUdevice_attribute, name) for name in names)
+        major, minor = (self.call("cuDeviceGetAttribute", attribute, device) for attribute in attributes)
         return f"sm_{major}{minor}"
 
     @contextlib.contextmanager
