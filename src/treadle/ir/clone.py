@@ -282,14 +282,15 @@ class Importer(ModuleCloner):
             made.site = made.site.with_attributes(self.attributes(made.site.attributes))
 
 
-def copy_module(source: Module) -> Module:
-    """A copy that can be changed without touching the source."""
+def copy_module(source: Module, own_types: bool = False) -> Module:
+    """A copy that can be changed without touching the source. It shares the source's types unless `own_types`."""
     target = Module(source.name)
     target.source_filename, target.assembly = source.source_filename, source.assembly.copy()
     target.triple, target.layout = source.triple, DataLayout(source.layout.text, source.layout.implied)
-    target.types = source.types.copy()
-    target.constants = source.constants.copy(target.types)
-    cloner = ModuleCloner(target)
+    if not own_types:
+        target.types = source.types.copy()
+        target.constants = source.constants.copy(target.types)
+    cloner = Importer(target) if own_types else ModuleCloner(target)
     for value in source.globals:
         cloner.value(value)
     for name, nodes in source.named_metadata.items():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Callable
 from typing import Final
 
@@ -239,6 +240,11 @@ class Module:
         self.symbols: dict[str, GlobalValue] = {}
         self.comdats: dict[str, Comdat] = {}
         self.named_metadata: dict[str, list[MDNode]] = {}
+
+    def __reduce__(self) -> tuple[object, tuple[bytes, str]]:
+        """A module pickles as bitcode: its linked lists would overflow the stack."""
+        files = importlib.import_module("treadle.driver.files")
+        return importlib.import_module("treadle.driver.api").parse, (files.serialise(self, ".bc"), self.name)
 
     def set_target(self, triple: str, layout: str = "") -> None:
         """Sets the triple, and the layout, which is the triple's own unless one is given."""

@@ -7,7 +7,7 @@ from typing import Final
 
 from treadle.errors import InvalidIRError
 from treadle.ir import opcodes as op
-from treadle.ir.attributes import ACCESSES, STRING, Argument, AttributeList, Attributes
+from treadle.ir.attributes import ACCESSES, NO_ATTRIBUTE_LIST, STRING, Argument, AttributeList, Attributes
 from treadle.ir.constants import FALSE, ConstantInt, as_constant
 from treadle.ir.intrinsics import find_intrinsic, full_name
 from treadle.ir.layout import DataLayout
@@ -47,17 +47,16 @@ def _to_record(call: Instruction, name: str) -> None:
     """llvm.dbg.value and its kin."""
     kind = name.split(".")[2]
     operands: list[Metadata] = [each.metadata for each in call.arguments() if isinstance(each, MetadataOperand)]
-    location, following = call.loc.debug, call.next
+    location = call.loc.debug
     if kind in ("declare", "value") and len(operands) == 2:  # before LLVM 3.6 there was no expression
         operands.append(MDNode([], "DIExpression"))
     expression = operands[-1] if operands else None
     if kind == "addr" and isinstance(expression, MDNode):
         kind, operands[-1] = "value", MDNode([*expression.operands, MDLiteral("DW_OP_deref")], expression.kind)
     offsets = [each for each in call.arguments() if isinstance(each, ConstantInt) and each.value]
-    call.erase()
-    if location is not None and following is not None and not offsets:
-        record = DebugRecord(kind, operands, location)
-        following.records = [*(following.records or []), record]
+    if location is not None and not offsets:
+        call.records = [*(call.records or []), DebugRecord(kind, operands, location)]
+    call.erase()  # which hands its records to the next instruction
 
 
 def _recall(call: Instruction, name: str, arguments: list[Value], attributes: AttributeList) -> None:
@@ -88,8 +87,8 @@ def _drop_size(call: Instruction, name: str) -> None:
     if pointer.opcode != op.ALLOCA:
         call.erase()
         return
-    old = call.site.attributes
-    _recall(call, name, [pointer], AttributeList(old.function, old.result, old.parameters[1:]))
+    call.flags = 0
+    _recall(call, name, [pointer], NO_ATTRIBUTE_LIST)
 
 
 def _move_alignment(call: Instruction, name: str) -> None:

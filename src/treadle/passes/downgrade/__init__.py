@@ -27,7 +27,7 @@ def downgrade(source: Module, version: int) -> Module:
     """A copy of the module that LLVM `version` reads."""
     if version not in VERSIONS:
         raise OptionError(f"treadle writes for LLVM 7 and 14 to 22, not {version}")
-    module = copy_module(source)
+    module = copy_module(source, own_types=version < 15)
     downgrade_nvvm_calls(module, version)
     downgrade_instructions(module, version)
     downgrade_intrinsics(module, version)

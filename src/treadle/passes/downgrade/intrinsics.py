@@ -43,68 +43,76 @@ _OVERLOADED_SINCE: Final = {
     "llvm.va_start": 19, "llvm.va_end": 19, "llvm.va_copy": 19, "llvm.stacksave": 18, "llvm.stackrestore": 18,
     "llvm.prefetch": 10,
 }  # fmt: skip
-_IN_LIBM: Final = "exp10 tan asin acos atan sinh cosh tanh atan2 ldexp".split()
+_IN_LIBRARY: Final = {
+    name: name
+    for name in "exp exp2 exp10 log log2 log10 sin cos tan asin acos atan atan2 sinh cosh tanh pow powi ldexp fabs "
+    "floor ceil trunc rint nearbyint round copysign".split()
+} | {"minnum": "fmin", "maxnum": "fmax", "frem": "fmod"}
+"""The function of C's library, or of libdevice, that each stands for. libNVVM takes none of them as an intrinsic."""
+
+_HAVE_NO_EXPANSION: Final = "vscale readsteadycounter ubsantrap frexp modf sincos sincospi".split()
 
 
 class _OldIntrinsics(Legality):
-    def __init__(self, version: int) -> None:
+    def __init__(self, module: Module, version: int) -> None:
         super().__init__()
         self.version = version
+        self.is_nvvm = module.triple.startswith("nvptx")
 
     def supports(self, operation: str, type: Type, flags: int = 0) -> bool:
-        return _SINCE.get(operation, 0) <= self.version and not (flags & op.AFN and operation == "llvm.exp2")
+        if self.is_nvvm and self.version < 14:
+            is_odd = operation.endswith(".with.overflow") and type.bits not in (16, 32, 64)
+            if is_odd or operation.removeprefix("llvm.") in _IN_LIBRARY:
+                return False
+        return _SINCE.get(operation, 0) <= self.version
 
 
 def downgrade_intrinsics(module: Module, version: int) -> None:
-    legality = _OldIntrinsics(version)
+    legality = _OldIntrinsics(module, version)
     for function in module.definitions():
         work = function.instructions()
         while work:
-            call = work.pop()
-            name = intrinsic_name(call)
-            if call.parent is None or not name:
+            inst = work.pop()
+            name = "frem" if inst.opcode == op.FREM else intrinsic_name(inst)
+            if inst.parent is None or not name:
                 continue
-            if _SINCE.get(name, 0) > version or (call.site.bundles and version < 11):
-                make = Maker(call)
-                _replace(make, legality, name.removeprefix("llvm."), call)
+            if not legality.supports(name, inst.operands[0].type) or (inst.site.bundles and version < 11):
+                make = Maker(inst)
+                found = _replacement(make, legality, name.removeprefix("llvm."), inst)
+                if found is not None:
+                    inst.replace_uses(found)
+                inst.erase()
                 work += make.made
-    for function in module.functions():
-        if function.name.startswith(("llvm.", "treadle.")) and not function.uses:
-            module.remove(function)
+    for value in list(module.globals):  # libNVVM refuses a weak declaration, even one that nothing uses
+        is_unwanted = value.name.startswith(("llvm.", "treadle.")) or (legality.is_nvvm and version < 14)
+        if is_unwanted and value.is_declaration and not value.uses and value.handles is None:
+            module.remove(value)
 
 
-def _replace(make: Maker, legality: _OldIntrinsics, name: str, call: Instruction) -> None:
-    arguments, type = call.arguments(), call.type
-    found: Value | None
+def _replacement(make: Maker, legality: _OldIntrinsics, name: str, inst: Instruction) -> Value | None:
+    arguments, type = inst.arguments() if inst.opcode == op.CALL else inst.operands.copy(), inst.type
     if name.startswith("vector.reduce.") and not arguments[-1].type.scalable:
-        found = reduce_lanes(make, call, arguments[:-1] + make.lanes(arguments[-1]))
-    elif type.is_vector and not type.scalable:
-        lanes = [make.lanes(each) if each.type.is_vector else [each] * type.count for each in arguments]
-        callee = make.module.intrinsic(f"llvm.{name}", [each.scalar for each in _overloads(call)])
-        found = make.structure(type, [make.call(callee, list(given), call.flags) for given in zip(*lanes, strict=True)])
-    elif name.endswith(".inline"):
-        found = make.call(make.module.intrinsic(f"llvm.{name.removesuffix('.inline')}", _overloads(call)), arguments)
-        found.site = call.site
-    elif name == "threadlocal.address":
-        found = arguments[0]
-    elif name in _IN_LIBM and type in (types.FLOAT, types.DOUBLE) and arguments[-1].type in (type, types.I32):
-        found = _call_library(make, name, call)
-    elif type.scalable or name in (
-        "vscale",
-        "readsteadycounter",
-        "ubsantrap",
-        "frexp",
-        "modf",
-        "sincos",
-        "sincospi",
-        *_IN_LIBM,
-    ):
-        raise refusal(f"llvm.{name} on {type}", legality.version, call.loc)
-    else:
-        found = expand_operation(make, legality, call)
-    if found is not None:
-        call.replace_uses(found)
-    call.erase()
+        return reduce_lanes(make, inst, arguments[:-1] + make.lanes(arguments[-1]))
+    if type.is_vector and not type.scalable:
+        columns = [make.lanes(each) if each.type.is_vector else [each] * type.count for each in arguments]
+        return make.structure(type, [_one_lane(make, name, inst, list(given)) for given in zip(*columns, strict=True)])
+    if name.endswith(".inline"):
+        made = make.call(make.module.intrinsic(f"llvm.{name.removesuffix('.inline')}", _overloads(inst)), arguments)
+        made.site = inst.site
+        return None
+    if name == "threadlocal.address":
+        return arguments[0]
+    if name in _IN_LIBRARY and type.is_float and type.bits <= 64 and arguments[-1].type in (type, types.I32):
+        return _call_library(make, ("__nv_" if legality.is_nvvm else "") + _IN_LIBRARY[name], type, arguments)
+    if name in _IN_LIBRARY or name in _HAVE_NO_EXPANSION or any(each.type.is_vector for each in arguments):
+        raise refusal(f"llvm.{name} on {type}", legality.version, inst.loc)
+    return expand_operation(make, legality, inst)
+
+
+def _one_lane(make: Maker, name: str, inst: Instruction, arguments: list[Value]) -> Value:
+    if inst.opcode == op.FREM:
+        return make.binary(op.FREM, arguments[0], arguments[1], inst.flags)
+    return make.intrinsic(f"llvm.{name}", [each.scalar for each in _overloads(inst)], arguments, inst.flags & op.FAST)
 
 
 def _overloads(call: Instruction) -> list[Type]:
@@ -113,12 +121,12 @@ def _overloads(call: Instruction) -> list[Type]:
     return callee.intrinsic.overloads(call.source_type) or []
 
 
-def _call_library(make: Maker, name: str, call: Instruction) -> Value:
-    """As the function of C's library, or of libdevice, that the intrinsic stands for."""
-    module = make.module
-    symbol = ("__nv_" if module.triple.startswith("nvptx") else "") + name + ("f" if call.type is types.FLOAT else "")
-    callee = module.symbols.get(symbol) or module.add_function(symbol, call.type, call.source_type.fields)
-    return make.call_through(call.source_type, callee, call.arguments(), call.flags & op.FAST)
+def _call_library(make: Maker, name: str, type: Type, arguments: list[Value]) -> Value:
+    module, wide = make.module, type if type is types.DOUBLE else types.FLOAT
+    given = [make.cast(op.FPEXT, each, wide) if each.type is type else each for each in arguments]
+    symbol, parameters = name if wide is types.DOUBLE else f"{name}f", [each.type for each in given]
+    callee = module.symbols.get(symbol) or module.add_function(symbol, wide, parameters)
+    return make.cast(op.FPTRUNC, make.call_through(module.types.function(wide, parameters), callee, given), type)
 
 
 def restore_old_signatures(module: Module, version: int) -> None:

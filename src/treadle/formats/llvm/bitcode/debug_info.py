@@ -206,7 +206,7 @@ def _encode(node: MDNode, form: Form, constants: ConstantTable) -> Encoded:
             numbers += words if type == "int" else [len(words) << 32 | _width(value), *words]
         else:
             numbers.append(_packed(node, field))
-        if index < form.least or numbers[-1] != field.default or field.name == "checksum":
+        if index < form.least or numbers[-1] != field.default or field.name == "checksum" or type == "list":
             needed = len(numbers)
     del numbers[needed:]
     return encoded

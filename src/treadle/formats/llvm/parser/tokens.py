@@ -11,19 +11,25 @@ from treadle.ir.limits import MAX_NESTING
 from treadle.ir.metadata import Source
 from treadle.ir.types import spell_name
 
+# The commonest come first, and no class is written as \w, which `re` tests far more slowly than a set.
 _TOKEN: Final = re.compile(
-    r"""[ \t\r\n]*+ (?: (?: ;[^\r\n]*+ | /\*.*?\*/ ) [ \t\r\n]*+ )*+
+    r"""[ \t\r\n]*+
     (   [,=()]
+      | [%@!#^] [-0-9A-Za-z_$.\\]++
+      | (?![c$]") [-+0-9A-Za-z_$.]++ :?+
       | [%@!#^$c]? "[^"]*+" :?+
-      | [%@!#^] [-\w$.\\]++
-      | [-+\w$.]++ :?+
-      | /\* .*+
+      | ;[^\r\n]*+
+      | /\*.*?(?:\*/|\Z)
       | .
       | \Z
     )""",
-    re.VERBOSE | re.ASCII | re.DOTALL,
+    re.VERBOSE | re.DOTALL,
 )
 _ESCAPE: Final = re.compile(rb"\\([0-9a-fA-F]{2}|\\)")
+
+
+def _is_comment(token: str) -> bool:
+    return len(token) > 0 and (ord(token[0]) == 59 or (ord(token[0]) == 47 and token.endswith("*/", 2)))
 
 
 class TokenSource(Source):
@@ -39,7 +45,7 @@ class TokenSource(Source):
         text = self._text
         if not self._offsets:
             self._lines = [0, *[match.end() for match in re.finditer("\n", text)], len(text) + 1]
-            self._offsets = [match.start(1) for match in _TOKEN.finditer(text)]
+            self._offsets = [match.start(1) for match in _TOKEN.finditer(text) if not _is_comment(match[1])]
         offset = min(self._offsets[min(position, len(self._offsets) - 1)], len(text.rstrip()))
         line = bisect_right(self._lines, offset)
         start = self._lines[line - 1]
@@ -94,7 +100,8 @@ class Cursor:
 
     def __init__(self, text: str, name: str) -> None:
         self.source = TokenSource(name, text)
-        self.tokens: list[str] = _TOKEN.findall(text)
+        found: list[str] = _TOKEN.findall(text)
+        self.tokens = [token for token in found if not _is_comment(token)]
         self.last = len(self.tokens)
         self.tokens += ["", "", ""]
         self.position = 0
@@ -140,8 +147,8 @@ class Cursor:
 
     def expected(self, what: str) -> ParseError:
         token = self.token
-        if token == '"' or token.startswith("/*"):
-            return self.error(f"this {'string' if len(token) == 1 else 'comment'} is never closed")
+        if '"' in (token, self.peek()) or token.startswith("/*"):
+            return self.error(f"this {'comment' if token.startswith('/*') else 'string'} is never closed")
         return self.error(f"expected {what}, found {repr(token[:40]) if token else 'the end of the file'}")
 
     def descend(self) -> None:
