@@ -15,6 +15,7 @@ from treadle.passes.instcombine.driver import INSTCOMBINE
 from treadle.passes.licm import LICM
 from treadle.passes.loop_forms import LCSSA, LOOP_SIMPLIFY
 from treadle.passes.manager import Pass
+from treadle.passes.print_evolution import PRINT_EVOLUTION
 from treadle.passes.sccp import SCCP
 from treadle.passes.simplifycfg import SIMPLIFYCFG
 from treadle.passes.sroa import MEM2REG, SROA
@@ -25,7 +26,7 @@ INLINE: Final = Pass(
 
 PASSES: Final[list[Pass]] = [
     ALWAYS_INLINE, DCE, DSE, FUNCTION_ATTRS, GLOBALDCE, GVN, INFER_ADDRESS_SPACES, INLINE, INSTCOMBINE, LCSSA, LICM,
-    LOOP_SIMPLIFY, MEM2REG, SCCP, SIMPLIFYCFG, SROA,
+    LOOP_SIMPLIFY, MEM2REG, PRINT_EVOLUTION, SCCP, SIMPLIFYCFG, SROA,
 ]  # fmt: skip
 
 

@@ -1,0 +1,242 @@
+"""Trip counts: how often a loop's back edge is taken before each of its exits is."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Final
+
+from treadle.analysis.dominators import dominators_of
+from treadle.analysis.evolution.expressions import (
+    CONSTANT,
+    MAX_SIZE,
+    SEXT,
+    SMAX,
+    SMIN,
+    UMAX,
+    UMIN,
+    UMIN_SEQ,
+    ZEXT,
+    Expr,
+    highest,
+    lowest,
+)
+from treadle.analysis.evolution.guards import conjuncts, is_greater, is_strict, negated
+from treadle.analysis.evolution.promises import is_finite, may_stop, promises_order
+from treadle.analysis.evolution.ranges import bounds, low_zeros
+from treadle.analysis.evolution.running import count_by_running, most_shifts
+from treadle.analysis.loops import Loop
+from treadle.ir import opcodes as op
+from treadle.ir.constants import ConstantInt
+from treadle.ir.values import Block, Instruction, Value
+
+if TYPE_CHECKING:
+    from treadle.analysis.evolution import Evolution
+
+_MAX_EXITS: Final = 32
+_MAX_DEPTH: Final = 4
+
+
+class Count:
+    """A number of back edges, without sign: exactly, and at most. Either may be unknown."""
+
+    __slots__ = ("exact", "most")
+
+    def __init__(self, exact: Expr | None, most: int | None) -> None:
+        self.exact = exact
+        self.most = most
+
+
+UNCOUNTED: Final = Count(None, None)
+_NEVER: Final = Count(None, None)  # of an exit that is not taken
+
+
+class Counter:
+    """Counts one loop. `exits` gets a count for each block that leaves it, which holds if no other leaves first."""
+
+    def __init__(self, evolution: Evolution, loop: Loop) -> None:
+        self.evolution = evolution
+        self.loop = loop
+        self.guards = evolution.guards(loop.header)
+        self.exits: dict[Block, Count] = {}
+        self.total = UNCOUNTED
+        self.is_only_test = False  # whether the test in hand is the loop's one way out
+
+    def run(self) -> None:
+        loop, dominators = self.loop, dominators_of(self.evolution.function)
+        leaving = {edge[0].number: edge[0] for edge in loop.exit_edges()}
+        total = _NEVER
+        for number in sorted(leaving):
+            block, count = leaving[number], UNCOUNTED
+            if len(leaving) <= _MAX_EXITS and all(dominators.dominates(block, latch) for latch in loop.latches):
+                self.is_only_test = len(leaving) == 1
+                count = self._leave_by(block.terminator)
+            self.exits[block] = count
+            total = self._first(total, count)
+        self.total = total
+
+    def _first(self, one: Count, other: Count) -> Count:
+        if one is _NEVER or other is _NEVER:
+            return other if one is _NEVER else one
+        most = other.most if one.most is None else one.most if other.most is None else min(one.most, other.most)
+        left, right = one.exact, other.exact
+        if left is None or right is None or left.size + right.size > MAX_SIZE:
+            return Count(None, most)
+        bits, evolution = max(left.bits, right.bits), self.evolution
+        both = [evolution.extend(left, bits, False), evolution.extend(right, bits, False)]
+        return Count(evolution.extreme(UMIN_SEQ, both), most)
+
+    def _exactly(self, count: Expr, most: int | None = None) -> Count:
+        bound = self.guards.bounds(count, False)[1]
+        return Count(count, bound if most is None else min(most, bound))
+
+    def _leave_by(self, branch: Instruction) -> Count:
+        outside = [index for index, block in enumerate(branch.block.successors()) if not self.loop.contains(block)]
+        if branch.opcode == op.COND_BR and len(outside) == 1:
+            return self._while(branch.operands[0], outside[0] == 1, 0)
+        if branch.opcode == op.SWITCH and len(outside) == 1 and outside[0] > 0:
+            return self._while_comparing(op.NE, branch.operands[0], branch.operands[2 * outside[0]])
+        return UNCOUNTED
+
+    def _while(self, condition: Value, truth: bool, depth: int) -> Count:
+        """The count of a loop that goes on while a condition has this truth."""
+        if isinstance(condition, ConstantInt):
+            return _NEVER if (condition.value != 0) == truth else Count(self.evolution.constant(1, 0), 0)
+        if depth >= _MAX_DEPTH or not isinstance(condition, Instruction):
+            return UNCOUNTED
+        opposite, parts, count = negated(condition), conjuncts(condition, truth), UNCOUNTED
+        if opposite is not None:
+            return self._while(opposite, not truth, depth + 1)
+        if parts:
+            self.is_only_test = False
+            return self._first(self._while(parts[0], truth, depth + 1), self._while(parts[1], truth, depth + 1))
+        if condition.opcode == op.ICMP:
+            predicate = condition.predicate if truth else op.inverse(condition.predicate)
+            count = self._while_comparing(predicate, condition.operands[0], condition.operands[1])
+        if count.exact is not None:
+            return count
+        number = count_by_running(self.loop, condition, truth)
+        if number is not None:
+            return Count(self.evolution.constant(32, number), number)
+        return count if count.most is not None else Count(None, most_shifts(self.loop, condition, truth))
+
+    def _is_way_out(self) -> bool:
+        """Whether only the test in hand can end the loop, which then cannot run on to a wrap that a flag rules out."""
+        return self.is_only_test and not may_stop(self.loop)
+
+    def _must_end(self) -> bool:
+        return self._is_way_out() and is_finite(self.loop)
+
+    def _while_comparing(self, predicate: int, first: Value, second: Value) -> Count:
+        evolution, loop = self.evolution, self.loop
+        if not evolution.describes(first.type):
+            return UNCOUNTED
+        left, right = evolution.seen_from(evolution.of(first), loop), evolution.seen_from(evolution.of(second), loop)
+        if left.is_invariant(loop):
+            predicate, first, left, right = op.swapped(predicate), second, right, left
+        counter, limit = evolution.as_integer(left), evolution.as_integer(right)
+        if counter is None or limit is None:
+            apart = evolution.difference(left, right) if predicate == op.NE else None
+            return UNCOUNTED if apart is None else self._until_zero(apart, None)
+        if counter.is_invariant(loop):
+            fails = self.guards.implies(op.inverse(predicate), counter, limit)
+            return Count(evolution.constant(counter.bits, 0), 0) if fails else UNCOUNTED
+        tested: Value | None = first if limit.is_invariant(loop) else None
+        if (counter.kind == ZEXT or counter.kind == SEXT) and tested is not None:
+            narrow, signed = counter.operands[0], counter.kind == SEXT
+            low, high = self.guards.bounds(limit, True)
+            if lowest(narrow.bits, signed) <= low and high <= highest(narrow.bits, signed):
+                counter, limit, tested = narrow, evolution.truncate(limit, narrow.bits), None
+                predicate -= op.SGT - op.UGT if predicate >= op.SGT and not signed else 0
+        if predicate == op.NE:
+            return self._until_zero(evolution.subtract(counter, limit), tested)
+        if not counter.is_affine(loop):
+            return UNCOUNTED
+        if limit.is_invariant(loop) and self.guards.implies(op.inverse(predicate), counter.start, limit):
+            return Count(evolution.constant(counter.bits, 0), 0)
+        if predicate == op.EQ:
+            moves = limit.is_invariant(loop) and bounds(evolution, counter.step, False)[0] > 0
+            return Count(None, 1) if moves else UNCOUNTED
+        return self._until_passed(predicate, counter, limit, tested) if limit.is_invariant(loop) else UNCOUNTED
+
+    def _until_zero(self, apart: Expr, tested: Value | None) -> Count:
+        """Solves `start + count * step == 0`, modulo the width."""
+        evolution = self.evolution
+        while apart.kind == ZEXT or apart.kind == SEXT:
+            apart, tested = apart.operands[0], None
+        if apart.equals(0):
+            return Count(apart, 0)
+        if not apart.is_affine(self.loop) or apart.step.kind != CONSTANT:
+            return UNCOUNTED
+        bits, step = apart.bits, apart.step.number
+        unit = evolution.constant(bits, step & -step)
+        distance = evolution.scale(apart.start, -1) if step > 0 else apart.start
+        is_power = abs(step) == unit.unsigned
+        if is_power and (abs(step) == 1 or low_zeros(distance) >= low_zeros(unit)):
+            return self._exactly(evolution.divide(distance, unit))
+        if distance.kind != CONSTANT:
+            is_direct = tested is not None and (
+                promises_order(evolution, tested, self.loop, True, step > 0)
+                or promises_order(evolution, tested, self.loop, False, step > 0)
+            )
+            if (is_direct and self._is_way_out()) or (is_power and self._must_end()):
+                return self._exactly(evolution.divide(distance, evolution.constant(bits, abs(step))))
+        if low_zeros(distance) < low_zeros(unit):
+            return UNCOUNTED
+        inverse = pow(abs(step) // unit.unsigned, -1, 1 << bits)
+        return self._exactly(evolution.divide(evolution.scale(distance, inverse), unit))
+
+    def _until_passed(self, predicate: int, counter: Expr, limit: Expr, tested: Value | None) -> Count:
+        """The count of `counter < limit` and its kin, if the counter cannot wrap before it gets there."""
+        evolution, bits, signed, rises = self.evolution, counter.bits, predicate >= op.SGT, not is_greater(predicate)
+        stride = counter.step if rises else evolution.scale(counter.step, -1)
+        shortest, longest = self.guards.bounds(stride, True)
+        low, high = self.guards.bounds(limit, signed)
+        room = highest(bits, signed) - high if rises else low - lowest(bits, signed)  # beyond the limit
+        is_promised = tested is not None and promises_order(evolution, tested, self.loop, signed, rises)
+        if not is_strict(predicate):
+            if room == 0 and not (self._is_way_out() if is_promised and shortest > 0 else self._must_end()):
+                return UNCOUNTED
+            limit, room = evolution.offset(limit, 1 if rises else -1), max(room - 1, 0)
+        if shortest > 0 and longest - 1 <= room:
+            if signed or rises:
+                counter.flags |= op.NSW if signed else op.NUW
+        elif shortest > 0:
+            if not (is_promised or (shortest == longest and not longest & (longest - 1) and self._must_end())):
+                return UNCOUNTED
+        elif is_promised and longest > 0 and self._must_end():  # with another stride it ends at once, or never
+            shortest = 0
+        else:
+            return UNCOUNTED
+        start = counter.start
+        far = highest(bits, signed) - room if rises else lowest(bits, signed) + room
+        first, last = self.guards.bounds(start, signed)
+        most = -(-max(far - first if rises else last - far, 0) // max(shortest, 1))
+        before = evolution.subtract(start, counter.step)
+        if shortest > 0 and longest - 1 <= room and not (start.is_constant and limit.is_constant):
+            # A rotated loop has made the same test of the value before the first.
+            strict = (op.SLT if signed else op.ULT) if rises else (op.SGT if signed else op.UGT)
+            if self.guards.implies(strict, before, limit):
+                distance = evolution.subtract(limit, before) if rises else evolution.subtract(before, limit)
+                return self._exactly(evolution.divide(evolution.offset(distance, -1), stride), most)
+        return self._exactly(self._strides(self._distance(start, limit, signed, rises), stride), most)
+
+    def _distance(self, start: Expr, limit: Expr, signed: bool, rises: bool) -> Expr:
+        """How far the limit is ahead of the start, or zero."""
+        evolution = self.evolution
+        below, above = (start, limit) if rises else (limit, start)
+        if not self.guards.implies(op.SLE if signed else op.ULE, below, above):
+            if rises:
+                above = evolution.extreme(SMAX if signed else UMAX, [below, above])
+            else:
+                below = evolution.extreme(SMIN if signed else UMIN, [below, above])
+        return evolution.subtract(above, below)
+
+    def _strides(self, distance: Expr, stride: Expr) -> Expr:
+        """`distance / stride`, rounded up without overflow."""
+        evolution, bits = self.evolution, distance.bits
+        shortest, longest = bounds(evolution, stride, False)
+        if longest == 1:
+            return distance
+        if shortest > 0 and self.guards.bounds(distance, False)[1] + longest - 1 <= highest(bits, False):
+            return evolution.divide(evolution.add(distance, evolution.offset(stride, -1)), stride)
+        some = evolution.extreme(UMIN, [distance, evolution.constant(bits, 1)])
+        return evolution.add(some, evolution.divide(evolution.subtract(distance, some), stride))
