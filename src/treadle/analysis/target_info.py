@@ -12,10 +12,15 @@ class TargetInfo:
     def __init__(self) -> None:
         self.is_gpu = False  # threads run in lockstep, a call is dear, and a stack slot is dearer
         self.flat_space = -1  # the address space that reaches all the others, if there is one
+        self.fuses_scaling = False  # whether one instruction extends an index, scales it and adds it to a base
 
     def assumed_space(self, pointer: Value) -> int:
         """The space that a flat pointer is known to point into for a reason of the target's own, or -1."""
         return -1
+
+    def is_window(self, space: int) -> bool:
+        """Whether any function may cast a flat pointer into this space back to it."""
+        return False
 
     def allows_access(self, access: Value, space: int) -> bool:
         """Whether a load, store, atomic operation or memory intrinsic may be rewritten to go through this space."""
@@ -30,7 +35,8 @@ class TargetInfo:
 
     def is_legal_address(self, space: int, has_global: bool, offset: int, has_base: bool, scale: int) -> bool:
         """Whether one access can add up a global, a constant, a base register, and a register times `scale`."""
-        return not has_global and offset == 0 and (scale == 0 or (scale == 1 and not has_base))
+        is_one_register = scale == 0 or (scale == 1 and not has_base)
+        return not has_global and is_one_register and self.is_legal_immediate(offset)
 
     def is_legal_immediate(self, value: int) -> bool:
         """Whether an addition or a comparison can hold this constant without a register."""

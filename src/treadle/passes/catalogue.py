@@ -2,31 +2,51 @@
 
 from __future__ import annotations
 
+import importlib
 from typing import Final
 
+from treadle.ir.module import Function
+from treadle.passes.argument_spaces import ARGUMENT_SPACES
 from treadle.passes.dce import DCE
 from treadle.passes.dse import DSE
 from treadle.passes.function_attrs import FUNCTION_ATTRS
 from treadle.passes.globaldce import GLOBALDCE
 from treadle.passes.gvn import GVN
+from treadle.passes.indvars import INDVARS
 from treadle.passes.infer_address_spaces import INFER_ADDRESS_SPACES
 from treadle.passes.inline import ALWAYS_INLINE, BottomUp
 from treadle.passes.instcombine.driver import INSTCOMBINE
 from treadle.passes.licm import LICM
 from treadle.passes.loop_forms import LCSSA, LOOP_SIMPLIFY
-from treadle.passes.manager import Pass
-from treadle.passes.print_evolution import PRINT_EVOLUTION
+from treadle.passes.loop_rotate import LOOP_ROTATE
+from treadle.passes.lsr.driver import LOOP_REDUCE
+from treadle.passes.manager import Context, Pass
 from treadle.passes.sccp import SCCP
 from treadle.passes.simplifycfg import SIMPLIFYCFG
+from treadle.passes.split_offsets import SPLIT_OFFSETS
 from treadle.passes.sroa import MEM2REG, SROA
+from treadle.passes.unroll.driver import UNROLL, UNROLL_FULL, UNROLL_PARTIAL
+from treadle.passes.vectorise import VECTORISE
 
 INLINE: Final = Pass(
     "inline", "inline calls, simplifying each function first", on_module=BottomUp([SROA, INSTCOMBINE, SIMPLIFYCFG]).run
 )
 
+
+def _print_evolution(function: Function, context: Context) -> bool:
+    report = importlib.import_module("treadle.passes.print_evolution")  # with the printer, which few runs load
+    context.instruments.report(report.describe_evolution(function))
+    return False
+
+
+PRINT_EVOLUTION: Final = Pass(
+    "print<scalar-evolution>", "report values' recurrences and loops' trip counts", _print_evolution, required=True
+)
+
 PASSES: Final[list[Pass]] = [
-    ALWAYS_INLINE, DCE, DSE, FUNCTION_ATTRS, GLOBALDCE, GVN, INFER_ADDRESS_SPACES, INLINE, INSTCOMBINE, LCSSA, LICM,
-    LOOP_SIMPLIFY, MEM2REG, PRINT_EVOLUTION, SCCP, SIMPLIFYCFG, SROA,
+    ALWAYS_INLINE, ARGUMENT_SPACES, DCE, DSE, FUNCTION_ATTRS, GLOBALDCE, GVN, INDVARS, INFER_ADDRESS_SPACES, INLINE,
+    INSTCOMBINE, LCSSA, LICM, LOOP_REDUCE, LOOP_ROTATE, LOOP_SIMPLIFY, MEM2REG, PRINT_EVOLUTION, SCCP, SIMPLIFYCFG,
+    SPLIT_OFFSETS, SROA, UNROLL, UNROLL_FULL, UNROLL_PARTIAL, VECTORISE,
 ]  # fmt: skip
 
 
@@ -40,6 +60,10 @@ def pipeline(level: int) -> list[Pass]:
     return [
         *across_functions,
         SROA,  # again, for the indices that have become constant and the branches that have become selects
+        UNROLL_FULL,
+        LOOP_ROTATE,
+        UNROLL_PARTIAL,
+        SPLIT_OFFSETS,
         LICM,
         GVN,  # after hoisting, which brings together what several loops computed
         INSTCOMBINE,

@@ -7,6 +7,8 @@ from typing import Final
 from treadle.ir import opcodes as op
 from treadle.ir.attributes import AttributeList, Attributes
 from treadle.ir.effects import is_removable
+from treadle.ir.module import Function
+from treadle.ir.types import TOKEN
 from treadle.ir.values import Instruction, Value
 
 _CLAIMS: Final = ("range", "nonnull", "align", "nofpclass", "fpmath", "tbaa", "alias.scope", "noalias")
@@ -57,6 +59,18 @@ def speculate(inst: Instruction, before: Instruction) -> None:
         inst.site = inst.site.with_attributes(
             AttributeList(old.function, old.result.without(*_UNDEFINED_IF_FALSE), parameters)
         )
+
+
+def can_be_copied(inst: Instruction) -> bool:
+    """Whether it may stand twice in its function. Whether threads still converge is the caller's to judge."""
+    if inst.opcode != op.CALL:
+        return inst.opcode != op.ALLOCA and not op.is_pad(inst.opcode)
+    callee = inst.callee
+    if inst.type is TOKEN or inst.site.bundles or callee.name == "llvm.experimental.noalias.scope.decl":
+        return False
+    if isinstance(callee, Function) and callee.has_attribute("noduplicate"):
+        return False
+    return not inst.site.attributes.function.has("noduplicate")
 
 
 def only_value(phi: Instruction) -> Value | None:

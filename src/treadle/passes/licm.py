@@ -44,6 +44,8 @@ class _Hoisting:
                 continue
             is_certain = block is loop.header  # to run whenever the loop is entered
             for inst in block.instructions():
+                if op.ADD <= inst.opcode <= op.GEP and _uses_own_block(inst, block):
+                    continue
                 effects = effects_of(inst)
                 if effects == 0 or (inst.opcode != op.PHI and _is_movable_if_reached(inst)):
                     changed |= self._hoist(inst, loop, effects == 0, is_certain)
@@ -87,6 +89,13 @@ class _Hoisting:
 
 def _is_movable_if_reached(inst: Instruction) -> bool:
     return op.UDIV <= inst.opcode <= op.SREM or (inst.opcode == op.LOAD and inst.is_plain_access())
+
+
+def _uses_own_block(inst: Instruction, block: Block) -> bool:
+    for operand in inst.operands:
+        if isinstance(operand, Instruction) and operand.parent is block:
+            return True
+    return False
 
 
 def _has_invariant_operands(inst: Instruction, loop: Loop) -> bool:

@@ -47,7 +47,7 @@ def _split_all(splits: list[tuple[Block, list[Block]]], name: str) -> bool:
     return changed
 
 
-def _merge_latches(function: Function) -> bool:
+def merge_latches(function: Function) -> bool:
     changed = False
     for loop in loops_of(function).loops:
         if len(loop.latches) > 1 and can_split_predecessors(loop.header, loop.latches):
@@ -79,7 +79,7 @@ def _dedicate_exits(function: Function) -> bool:
 def simplify_loops(function: Function, context: Context) -> bool:
     changed = remove_unreachable(function)
     changed |= add_preheaders(function)
-    changed |= _merge_latches(function)
+    changed |= merge_latches(function)
     for _ in range(MAX_NEST):  # a new exit block may itself leave an outer loop
         if not _dedicate_exits(function):
             break

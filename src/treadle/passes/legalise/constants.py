@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from treadle.errors import UnsupportedError
 from treadle.ir import opcodes as op
-from treadle.ir.constants import ConstantAggregate, ConstantExpr
+from treadle.ir.constants import Constant, ConstantAggregate, ConstantExpr
 from treadle.ir.module import Function
 from treadle.ir.values import Instruction, Value
 from treadle.passes.legalise.maker import Maker
@@ -24,7 +24,7 @@ def expand_constants(function: Function, context: Context) -> bool:
     known: dict[Value, Value] = {}
     for inst in function.instructions():
         for index, operand in enumerate(inst.operands):
-            if holds_expression(operand):
+            if isinstance(operand, Constant) and holds_expression(operand):
                 make.loc = inst.loc
                 inst.set_operand(index, _compute(make, operand, known))
     return bool(known)

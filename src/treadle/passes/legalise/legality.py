@@ -46,6 +46,10 @@ class Legality(TargetInfo):
         """Whether "load", "store", "cmpxchg" or an atomicrmw's operation exists, at the address of `access`."""
         return type.is_int and type.bits in self.widths and operation in ("load", "store", "cmpxchg")
 
+    def joins_accesses(self, access: Instruction) -> bool:
+        """Whether a plain load or store may become a lane of a vector access."""
+        return True
+
     def is_private_space(self, space: int) -> bool:
         """Whether no other thread can reach it."""
         return False

@@ -55,20 +55,25 @@ def legalise(function: Function, context: Context) -> bool:
     legality = legality_of(context)
     if function.module.layout.big_endian:
         raise UnsupportedError("a big-endian data layout is not supported on this target", function.loc.place())
-    needs, changed = _scan(function, legality, True), False
+    needs, changed = _scan(function, function.instructions(), legality, True), False
     for step in _ORDER:
         if needs >> step & 1 and context.run_on(function, [STEPS[step]]):
-            needs, changed = _scan(function, legality, False), True
+            changed = True
+            if step == _CONSTANTS:  # it only adds to the first block
+                needs = needs & ~(1 << step) | _scan(function, function.entry.instructions(), legality, False)
+            else:
+                needs = _scan(function, function.instructions(), legality, False)
     return changed
 
 
-def _scan(function: Function, legality: Legality, check_limits: bool) -> int:
+def _scan(function: Function, instructions: list[Instruction], legality: Legality, check_limits: bool) -> int:
     needs, layout = 0, function.module.layout
-    for inst in function.instructions():
+    for inst in instructions:
         opcode = inst.opcode
         of_types = _needs_of(inst.type, inst, legality, check_limits)
         for operand in inst.operands:
-            of_types |= _needs_of(operand.type, inst, legality, check_limits)
+            if operand.type is not inst.type:
+                of_types |= _needs_of(operand.type, inst, legality, check_limits)
             if operand.operands and isinstance(operand, Constant) and holds_expression(operand):
                 needs |= 1 << _CONSTANTS
         if of_types and not _is_boundary(inst, of_types):

@@ -27,6 +27,7 @@ class NvptxInfo(Legality):
         self.machine = machine
         self.is_gpu = True
         self.flat_space = spaces.GENERIC
+        self.fuses_scaling = True
         self.widths = [16, 32, 64]
         self.access_bytes = 16
         self.access_lanes = 4
@@ -37,6 +38,9 @@ class NvptxInfo(Legality):
             return -1 if pointer.attributes.has("byval") else spaces.GLOBAL
         return -1
 
+    def is_window(self, space: int) -> bool:
+        return space in (spaces.GLOBAL, spaces.SHARED, spaces.CONSTANT, spaces.LOCAL)
+
     def allows_access(self, access: Value, space: int) -> bool:
         return space in SPACE_NAMES
 
@@ -46,6 +50,19 @@ class NvptxInfo(Legality):
 
     def is_read_only_space(self, space: int) -> bool:
         return space == spaces.CONSTANT
+
+    def is_legal_address(self, space: int, has_global: bool, offset: int, has_base: bool, scale: int) -> bool:
+        terms = has_global + has_base + (scale != 0)
+        return terms <= 1 and 0 <= scale <= 1 and -(1 << 23) <= offset < 1 << 23  # ptxas adds a longer one apart
+
+    def is_legal_immediate(self, value: int) -> bool:
+        return -(1 << 31) <= value < 1 << 31
+
+    def is_truncation_free(self, source: Type, target: Type) -> bool:
+        return target.bits == 32
+
+    def registers_for(self, bits: int) -> int:
+        return (bits + 31) // 32
 
     def packs(self, element: Type) -> bool:
         return element.is_float and element.bits == 16
@@ -63,6 +80,9 @@ class NvptxInfo(Legality):
     def has_atomic(self, operation: str, type: Type, access: Instruction) -> bool:
         rule = atomic_rule(operation, type, access.block.function.module.layout.bits_of(type))
         return rule is not None and self.machine.has(rule.sm, rule.version)
+
+    def joins_accesses(self, access: Instruction) -> bool:
+        return access.address.type.space != spaces.PARAM
 
     def is_private_space(self, space: int) -> bool:
         return not is_visible_to_others(space)

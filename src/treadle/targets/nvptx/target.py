@@ -5,12 +5,16 @@ from __future__ import annotations
 from typing import Final
 
 from treadle.ir.module import Function, Module
+from treadle.passes.argument_spaces import ARGUMENT_SPACES
 from treadle.passes.dce import DCE
 from treadle.passes.infer_address_spaces import INFER_ADDRESS_SPACES
 from treadle.passes.legalise.pipeline import LEGALISE, STEPS
 from treadle.passes.manager import Context, Pass
 from treadle.passes.sroa import SROA
+from treadle.passes.vectorise import VECTORISE
+from treadle.targets.nvptx.abi import SLOT
 from treadle.targets.nvptx.arguments import LOWER_ARGUMENTS
+from treadle.targets.nvptx.builtins import LOWER_BUILTINS
 from treadle.targets.nvptx.calls import LOWER_CALLS
 from treadle.targets.nvptx.dialect import EXPAND_DIALECT
 from treadle.targets.nvptx.emit.module import emit_module
@@ -22,7 +26,7 @@ from treadle.targets.target import Options, Program, Target
 
 PASSES: Final = [
     EXPAND_DIALECT, LOWER_SYMBOLS, PLACE_VARIABLES, LOWER_ARGUMENTS, PLACE_ALLOCAS, MARK_INVARIANT_LOADS, LOWER_CALLS,
-    LEGALISE, *STEPS,
+    LOWER_BUILTINS, LEGALISE, *STEPS,
 ]  # fmt: skip
 
 
@@ -33,6 +37,11 @@ def _promote_copies(function: Function, context: Context) -> bool:
     return False
 
 
+def _promote_passed(function: Function, context: Context) -> bool:
+    return function.module.function(SLOT) is not None and context.run_on(function, [SROA])
+
+
+_PROMOTE_PASSED: Final = Pass("nvptx-promote-passed", "keep what is passed by value in registers", _promote_passed)
 _PROMOTE_COPIES: Final = Pass("nvptx-promote-copies", "keep copied byval arguments in registers", _promote_copies)
 
 
@@ -42,20 +51,23 @@ class NvptxTarget(Target):
         super().__init__(triple, options, NvptxInfo(machine))
 
     def preparation(self) -> list[Pass]:
-        return [EXPAND_DIALECT]
+        return [LOWER_BUILTINS, EXPAND_DIALECT]
 
     def lowering(self) -> list[Pass]:
         tidy = self.options.level > 0
         return [
+            LOWER_BUILTINS,
             EXPAND_DIALECT,
             LOWER_SYMBOLS,
             PLACE_VARIABLES,
             LOWER_ARGUMENTS,
             *([_PROMOTE_COPIES] if tidy else []),
             PLACE_ALLOCAS,
-            *([INFER_ADDRESS_SPACES, DCE, MARK_INVARIANT_LOADS] if tidy else []),
+            *([ARGUMENT_SPACES, INFER_ADDRESS_SPACES, DCE, MARK_INVARIANT_LOADS] if tidy else []),
             LOWER_CALLS,  # nothing may move code from here on: a slot's accesses must stay beside their call
+            *([_PROMOTE_PASSED] if tidy else []),
             LEGALISE,
+            *([VECTORISE] if self.options.level > 1 else []),  # what it makes is legal, and need not be scanned
         ]
 
     def emit(self, module: Module) -> Program:

@@ -1,0 +1,130 @@
+"""Counts a loop's turns by running its exit test on constants, which also serves counters that shift or multiply."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from treadle.analysis.dominators import Dominators
+from treadle.analysis.loops import Loop
+from treadle.ir import opcodes as op
+from treadle.ir.constants import FALSE, TRUE, Constant, ConstantInt
+from treadle.ir.fold import fold, fold_binary
+from treadle.ir.module import Module
+from treadle.ir.values import Block, Instruction, Value
+
+_MAX_SLICE: Final = 24  # instructions that a test depends on
+_MAX_TESTS: Final = 4
+
+
+class Trips:
+    """The loop ends at `test` in turn `count`, counting from 1, unless it has ended before."""
+
+    def __init__(self, test: Instruction, count: int, is_exact: bool) -> None:
+        self.test = test
+        self.count = count
+        self.is_exact = is_exact  # whether `test` is certain to pass in all earlier turns
+
+
+def simplified(module: Module, inst: Instruction, operands: list[Value]) -> Value | None:
+    """What an instruction would be on these operands, if that is a constant or one of them."""
+    opcode = inst.opcode
+    if not operands:
+        return None
+    first = operands[0]
+    if isinstance(first, Constant):
+        last = operands[-1]
+        if op.ADD <= opcode <= op.XOR and isinstance(first, ConstantInt) and isinstance(last, ConstantInt):
+            return fold_binary(module, opcode, first, last, inst.flags)
+        if opcode == op.SELECT and (first is TRUE or first is FALSE):
+            return operands[1 if first is TRUE else 2]
+        folded = fold(module, inst, operands)
+        if folded is not None:
+            return folded
+    if opcode == op.SELECT:
+        return operands[1] if operands[1] is operands[2] else None
+    if not op.ADD <= opcode <= op.XOR:
+        return None
+    second = operands[1]
+    if isinstance(first, ConstantInt) and op.TABLE[opcode].commutative:
+        first, second = second, first
+    if not isinstance(second, ConstantInt):
+        return None
+    if second.value == 0 and not op.UDIV <= opcode <= op.SREM:
+        return second if opcode == op.MUL or opcode == op.AND else first
+    if second.value == -1 and (opcode == op.AND or opcode == op.OR):
+        return first if opcode == op.AND else second
+    return first if opcode == op.MUL and second.value == 1 else None
+
+
+def start_of(phi: Instruction, latch: Block) -> Value | None:
+    """The one value that a header's phi takes on entry."""
+    found: Value | None = None
+    for index in range(len(phi.operands)):
+        if phi.incoming[index] is not latch:
+            if found is not None and found is not phi.operands[index]:
+                return None
+            found = phi.operands[index]
+    return found
+
+
+def exit_tests(loop: Loop, dominators: Dominators) -> list[Instruction]:
+    """The first few two-way branches out of a loop with one latch that every turn comes to."""
+    tests: list[Instruction] = []
+    for block in loop.own_blocks:
+        test = block.terminator
+        if test.opcode == op.COND_BR and dominators.dominates(block, loop.latches[0]):
+            first, second = block.successors()
+            if loop.contains(first) != loop.contains(second):
+                tests.append(test)
+    return tests[:_MAX_TESTS]
+
+
+def count_trips(loop: Loop, test: Instruction, limit: int) -> Trips | None:
+    """When a test ends the loop, if that is known and within `limit` turns."""
+    module, latch = loop.header.function.module, loop.latches[0]
+    phis, steps = _slice(loop, test.operands[0])
+    if not phis:
+        return None
+    leaving = FALSE if loop.contains(test.block.successors()[0]) else TRUE
+    values: dict[Value, Value] = {phi: start_of(phi, latch) or phi for phi in phis}
+    is_exact = True
+    for count in range(1, limit + 1):
+        for inst in steps:
+            values[inst] = simplified(module, inst, [values.get(each, each) for each in inst.operands]) or inst
+        outcome = values.get(test.operands[0])
+        if outcome is leaving:
+            return Trips(test, count, is_exact)
+        if not isinstance(outcome, ConstantInt):
+            if test.operands[0].opcode == op.ICMP:
+                return None
+            is_exact = False
+        following: dict[Value, Value] = {}
+        for phi in phis:
+            value = phi.value_from(latch)
+            value = values.get(value, value)
+            following[phi] = value if isinstance(value, Constant) else phi
+        values = following
+    return None
+
+
+def _slice(loop: Loop, condition: Value) -> tuple[list[Instruction], list[Instruction]]:
+    """What the condition is computed from: the header's phis that start as constants, and in order the rest."""
+    phis: list[Instruction] = []
+    needed: set[Value] = set()
+    work = [condition]
+    while work and len(needed) < _MAX_SLICE:
+        inst = work.pop()
+        if not isinstance(inst, Instruction) or inst in needed or not loop.contains(inst.block):
+            continue
+        if op.ADD <= inst.opcode <= op.SELECT:
+            needed.add(inst)
+            work += inst.operands
+        elif inst.opcode == op.PHI and inst.parent is loop.header:
+            if isinstance(start_of(inst, loop.latches[0]), Constant):
+                needed.add(inst)
+                phis.append(inst)
+                work.append(inst.value_from(loop.latches[0]))
+    steps: list[Instruction] = []
+    for block in loop.own_blocks if phis else []:
+        steps += [each for each in block.instructions() if each in needed and each.opcode != op.PHI]
+    return phis, steps
