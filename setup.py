@@ -14,7 +14,7 @@ GROUPS = {
     "core": ["ir", "analysis", "formats/llvm", "passes", "targets", "driver"],
 }
 # These gain nothing, or are imported too seldom to be worth loading with the core.
-INTERPRETED = ["driver/api.py", "driver/suggestions.py", "passes/downgrade"]
+INTERPRETED = ["driver/api.py", "passes/print_evolution.py", "driver/suggestions.py", "passes/downgrade"]
 
 
 def is_under(file, paths):

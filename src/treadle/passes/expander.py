@@ -47,8 +47,9 @@ _DIVISION_COST: Final = 8
 
 
 class Expander:
-    def __init__(self, evolution: Evolution, name: str = "iv") -> None:
+    def __init__(self, evolution: Evolution, name: str = "iv", adds_counters: bool = True) -> None:
         self.evolution = evolution
+        self.adds_counters = adds_counters  # or a recurrence is computed from its loop's counter, where it can be
         self.name = name  # of the phis that it makes
         self.dominators = dominators_of(evolution.function)
         self.innermost = loops_of(evolution.function).innermost
@@ -100,12 +101,39 @@ class Expander:
         flagged: list[Instruction] = []
         value = self._existing(expr, before, flagged)
         if value is not None:
-            for inst in flagged:
-                inst.flags &= ~op.POISON_FLAGS
+            _drop_flags(flagged)
             return value
-        if expr.loop is not None:
-            return self.counter(expr)
-        return self._remember(expr, self._compute(expr, self._hoisted(expr, before)))
+        loop = expr.loop
+        if loop is None:
+            return self._remember(expr, self._compute(expr, self._hoisted(expr, before)))
+        derived = None if self.adds_counters and loop.contains(before.block) else self._from_counter(expr, loop)
+        return self.counter(expr) if derived is None else self.expand(derived, before)
+
+    def can_reuse(self, value: Value) -> bool:
+        return self._is_faithful(value, self.evolution.of(value), [])
+
+    def reuse(self, value: Value) -> bool:
+        """Makes a value fit to stand for its expression anywhere, if dropping flags is enough for that."""
+        flagged: list[Instruction] = []
+        if not self._is_faithful(value, self.evolution.of(value), flagged):
+            return False
+        _drop_flags(flagged)
+        return True
+
+    def _from_counter(self, recurrence: Expr, loop: Loop) -> Expr | None:
+        """A recurrence as arithmetic on a phi that counts its loop's iterations."""
+        evolution = self.evolution
+        for phi in loop.header.phis()[:_MAX_CANDIDATES]:
+            own = evolution.of(phi) if phi.type.is_int and evolution.describes(phi.type) and phi.uses else None
+            if own is None or own.loop is not loop or not (own.step.equals(1) or own.step.equals(-1)):
+                continue
+            most = evolution.max_backedge_count(loop)
+            is_wide = own.bits >= recurrence.bits or (most is not None and most >> own.bits == 0)
+            is_known = self.can_expand(own.start, loop.header.first_non_phi())
+            if is_wide and is_known and recurrence.is_affine(loop) and self.reuse(phi):
+                count = evolution.scale(evolution.subtract(evolution.unknown(phi), own.start), own.step.number)
+                return evolution.at_iteration(recurrence, count)
+        return None
 
     def counter(self, recurrence: Expr, step_before: Instruction | None = None) -> Instruction:
         """A new phi for a recurrence. Its step is added at the end of the latch, or at a place that dominates it."""
@@ -116,7 +144,7 @@ class Expander:
         at = latch.terminator if step_before is None else step_before
         start, step = self.expand(recurrence.start, preheader.terminator), self.expand(recurrence.step, at)
         phi = Builder.before(loop.header.first_non_phi()).phi(recurrence.type, self.name)
-        later = _add(Builder.before(at), phi, step)
+        later = add(Builder.before(at), phi, step)
         later.name = self.name + ".next"
         for source in loop.header.predecessors():
             phi.add_incoming(later if source is latch else start, source)
@@ -221,7 +249,7 @@ class Expander:
         factor = evolution.split_factor(last)[0]
         if factor < 0 and not expr.is_pointer:
             return builder.binary(op.SUB, rest, self.expand(evolution.scale(last, -1), before))
-        return _add(builder, rest, self.expand(last, before))
+        return add(builder, rest, self.expand(last, before))
 
     def _lateness(self, term: Expr) -> int:
         return 2 * term.rank + (self.evolution.split_factor(term)[0] < 0)
@@ -234,10 +262,12 @@ class Expander:
             ranks = [each.rank for each in factors]
             last = factors.pop(ranks.index(max(ranks)))
             return builder.binary(op.MUL, self.expand(evolution.product(factors), before), self.expand(last, before))
-        value, shift = self.expand(rest, before), _shift_for(expr.operands[0])
-        if factor == -1:
-            return builder.binary(op.SUB, builder.integer(expr.type, 0), value)
-        return builder.immediate(op.MUL, value, factor) if shift < 0 else builder.immediate(op.SHL, value, shift)
+        return scaled(builder, self.expand(rest, before), factor)
+
+
+def _drop_flags(flagged: list[Instruction]) -> None:
+    for inst in flagged:
+        inst.flags &= ~op.POISON_FLAGS
 
 
 def _is_erased(value: Value) -> bool:
@@ -259,5 +289,14 @@ def _shift_for(expr: Expr) -> int:
     return number.bit_length() - 1 if expr.kind == CONSTANT and not number & (number - 1) else -1
 
 
-def _add(builder: Builder, left: Value, right: Value) -> Value:
+def add(builder: Builder, left: Value, right: Value) -> Value:
+    """An integer, or a pointer, plus an integer."""
     return builder.gep(I8, left, [right]) if left.type.is_pointer else builder.binary(op.ADD, left, right)
+
+
+def scaled(builder: Builder, value: Value, factor: int) -> Value:
+    if factor == 1 or factor == -1:
+        return value if factor == 1 else builder.binary(op.SUB, builder.integer(value.type, 0), value)
+    if factor & (factor - 1) or factor >> value.type.bits:
+        return builder.immediate(op.MUL, value, factor)
+    return builder.immediate(op.SHL, value, factor.bit_length() - 1)

@@ -28,7 +28,6 @@ from treadle.ir import opcodes as op
 from treadle.ir.constants import wrap
 from treadle.ir.module import Function
 from treadle.ir.values import Instruction
-from treadle.passes.manager import Context, Pass
 
 _CASTS: Final = {PTRTOINT: "ptrtoint", TRUNC: "trunc", ZEXT: "zext", SEXT: "sext"}
 _OPERATORS: Final = {
@@ -98,7 +97,7 @@ class _Report:
         return f"{text}{head}constant max backedge-taken count is {self._typed(evolution.constant(bits, most))}\n"
 
 
-def print_evolution(function: Function, context: Context) -> bool:
+def describe_evolution(function: Function) -> str:
     report, loops = _Report(function), loops_of(function)
     name = report.speller.value(function)
     counts = [report.count(loop) for loop in reversed(loops.loops)]
@@ -107,13 +106,4 @@ def print_evolution(function: Function, context: Context) -> bool:
     for inst in function.instructions():
         if report.evolution.describes(inst.type) and inst.opcode != op.ICMP and inst.opcode != op.FCMP:
             lines.append(report.classify(inst, loops.innermost.get(inst.block)))
-    context.instruments.report("".join([*lines, f"Determining loop execution counts for: {name}\n", *counts]))
-    return False
-
-
-PRINT_EVOLUTION: Final = Pass(
-    "print<scalar-evolution>",
-    "report each value's expression and each loop's trip count",
-    print_evolution,
-    required=True,
-)
+    return "".join([*lines, f"Determining loop execution counts for: {name}\n", *counts])
