@@ -19,8 +19,12 @@ int cuCtxPushCurrent(void *context) { depth++; return 0; }
 int cuCtxPopCurrent(void **context) { depth--; return 0; }
 int cuCtxSynchronize(void) { IN_CONTEXT; return 0; }
 int cuGetErrorString(int status, const char **text) { *text = "the stand-in refuses"; return 0; }
-int cuModuleUnload(void *module) { return 0; }
-int cuModuleGetFunction(void **function, void *module, const char *name) { return strcmp(name, "scale") ? 500 : 0; }
+int cuModuleUnload(void *module) { free(module); return 0; }
+int cuModuleGetFunction(void **function, void *module, const char *name) {
+  char head[200];
+  snprintf(head, sizeof head, ".entry %s(", name);
+  return strstr(module, head) ? 0 : 500;
+}
 int cuMemAlloc(void **at, size_t size) { IN_CONTEXT; live++; *at = malloc(size); return 0; }
 int cuMemFree(void *at) { live--; free(at); return 0; }
 int cuMemcpyHtoD(void *to, const void *from, size_t size) { memcpy(to, from, size); return 0; }
@@ -29,7 +33,7 @@ int leftovers(void) { return depth + live; }
 
 int cuModuleLoadDataEx(void **module, const char *ptx, unsigned count, int *keys, void **values) {
   IN_CONTEXT;
-  if (strstr(ptx, ".target sm_86")) return 0;
+  if (strstr(ptx, ".target sm_86")) return !(*module = strdup(ptx));
   if (count == 2 && keys[0] == 5 && keys[1] == 6) snprintf(values[0], (unsigned)(size_t)values[1], "wrong target");
   return 218;
 }

@@ -27,6 +27,15 @@ with pytest.raises(treadle.DeviceError, match="cuLaunchKernel failed with CUDA_E
     kernel.launch(2, 1, whole, whole, 1.0, 1)
 with pytest.raises(treadle.DeviceError, match="(?s)CUDA_ERROR_INVALID_PTX.*wrong target"):
     treadle.Kernel(treadle.compile(source, "sm_90"))
+
+odd = source.replace("@scale", "@odd.name")
+clashing = odd + '@"odd_$_name" = addrspace(1) global i32 0'
+ptx = treadle.compile(odd, "sm_86").text
+unreadable = "\\ufeff" + ptx.replace("ret;", "wgmma.fence.sync.aligned; ret;")  # the driver judges the bodies
+for each in (odd, clashing, ptx, unreadable, treadle.parse(ptx)):
+    values = np.ones(1, np.float32)
+    treadle.Kernel(each, "odd.name").launch(1, 1, values, values, 3, 1)
+    assert values[0] == 3
 assert ctypes.CDLL("libcuda.so.1").leftovers() == 0
 """
 

@@ -81,8 +81,8 @@ class Image:
 
 
 def _not_an_address(value: Value) -> UnsupportedError:
-    name = op.TABLE[value.opcode].name
-    return UnsupportedError(f"an initialiser uses '{name}' to give {value.type}, which is no address plus an offset")
+    how = "holds" if value.opcode == op.NONE else f"uses '{op.TABLE[value.opcode].name}' to give"
+    return UnsupportedError(f"an initialiser {how} a value of type {value.type} that is no address plus an offset")
 
 
 def bits_of(value: Value, layout: DataLayout) -> int | None:

@@ -105,6 +105,8 @@ def _number(value: int | float, type: Type, label: str) -> int:
         return floats.round_ratio(type, int(value)) if isinstance(value, int) else floats.to_bits(type, value)
     if not type.is_int or isinstance(value, float):
         hint = ": if PTX declares it as bits, give its type, as in np.float32(2.5)" if type.is_int else ""
+        if type.is_aggregate:
+            hint = ": give a NumPy scalar of its size, such as a record, np.float16(2.5) or np.void(bytes)"
         raise LaunchError(f"{label} must be {type}, and is the number {value}{hint}")
     if not -(1 << (type.bits - 1)) <= value < 1 << type.bits:
         raise LaunchError(f"{label} is {value}, which does not fit {type}")

@@ -12,8 +12,10 @@ from typing import Any
 
 from treadle.driver import api
 from treadle.errors import DeviceError
+from treadle.ir.clone import copy_module
 from treadle.ir.module import Module
 from treadle.runtime.device import Buffer, Launch
+from treadle.targets.nvptx.emit.names import Names
 
 _LOG_BYTES = 1 << 16
 
@@ -76,7 +78,11 @@ def is_available() -> bool:
 
 
 def load(module: Module, name: str) -> CudaKernel:
-    return CudaKernel(api.compile(module, driver().target(driver().current_device())).text, name)
+    spelt = Names(module).of(module.symbols[name])
+    if spelt != name:  # settled here, since the suffix that avoids a clash depends on what the optimiser keeps
+        module = copy_module(module)
+        module.rename(module.symbols[name], spelt)
+    return CudaKernel(api.compile(module, driver().target(driver().current_device())).text, spelt)
 
 
 class CudaKernel:

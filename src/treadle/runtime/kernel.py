@@ -5,15 +5,18 @@ from __future__ import annotations
 import importlib
 import math
 import operator
+import re
 import sys
 from collections.abc import Sequence
 
 from treadle.driver import api, files
 from treadle.driver.linking import with_math_library
 from treadle.errors import LaunchError, OptionError
+from treadle.formats.ptx.reader import parse_kernel_heads
 from treadle.ir.module import Function, Module
 from treadle.runtime.arguments import Marshaller
 from treadle.runtime.device import Extent, Launch, LoadedKernel
+from treadle.targets.nvptx.emit.names import legal_name
 from treadle.targets.target import Program
 
 DEVICES = {"cuda": "treadle.runtime.cuda", "sim": "treadle.runtime.simulator"}
@@ -46,14 +49,14 @@ class Kernel:
             raise OptionError(f"there is no device '{device}': give auto, {', '.join(DEVICES)}")
         if limit is not None and limit < 1:
             raise OptionError(f"the limit must be a positive number of instructions, not {limit}")
-        module, ptx = _read(source)
+        module, ptx = _read(source, device)
         self._function = _find_kernel(module, name)
         self.name = self._function.name
         self.device = device
         self._checks, self._limit = checks, limit
         runtime = importlib.import_module(DEVICES[device])
         self._loaded: LoadedKernel
-        if device == "cuda" and ptx:
+        if ptx:
             self._loaded = runtime.CudaKernel(ptx, self.name)
         else:
             self._loaded = runtime.load(with_math_library(module) if device == "sim" else module, self.name)
@@ -86,19 +89,25 @@ class Kernel:
         return (*map(int, sizes), 1, 1)[:3] if all(size.isdecimal() for size in sizes) else ()
 
 
-def _read(source: api.Input | Program) -> tuple[Module, str]:
-    """The module and, if it came as PTX, the text: that goes to a GPU as it is."""
+def _read(source: api.Input | Program, device: str) -> tuple[Module, str]:
+    """The module, and any PTX that goes to a GPU as it is. Of that, only the kernels' heads need be understood."""
     if isinstance(source, Module):
         return source, ""
     data, name = (source.data, f"<{source.target}>") if isinstance(source, Program) else api.contents_of(source)
-    module, text = api.parse(data, name), data if isinstance(data, str) else data.decode("utf-8-sig", "replace")
-    return module, text if files.is_ptx(text) else ""
+    text = (data if isinstance(data, str) else data.decode(errors="replace")).removeprefix("\ufeff")
+    if device == "cuda" and files.is_ptx(text):
+        return parse_kernel_heads(text, name), text
+    return api.parse(data, name), ""
 
 
 def _find_kernel(module: Module, name: str | None) -> Function:
     kernels = {each.name: each for each in module.functions() if each.is_kernel and not each.is_declaration}
     if name is None and len(kernels) == 1:
         return next(iter(kernels.values()))
+    if name is not None and name not in kernels and legal_name(name) in kernels:
+        name = legal_name(name)
+        if clashes := [other for other in kernels if re.fullmatch(rf"{re.escape(name)}\$\d+", other)]:
+            raise LaunchError(f"several kernels' names are spelt alike in PTX: give {name} or {' or '.join(clashes)}")
     if name is None or name not in kernels:
         problem = "the kernel must be named" if name is None and kernels else f"there is no kernel {name or ''}".strip()
         raise LaunchError(f"{problem}: the module has {', '.join(kernels) or 'none'}")

@@ -8,6 +8,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
+import treadle
 from support.oracles import assemble, llvm_print
 from support.simulating import HEADER, simulated
 from treadle.formats.llvm.printer import print_module
@@ -329,17 +330,19 @@ case(
 )  # fmt: skip
 
 
-def run(code, result, kinds, rows):
+def run(code, result, kinds, rows, recompiled=False):
     table = np.array([[0, *row, 0, 0, 0][:5] for row in rows], np.uint64)
-    simulated(HEADER + kernel_text("k", code, result, kinds)).launch(1, len(rows), table)
+    text = HEADER + kernel_text("k", code, result, kinds)
+    simulated(treadle.compile(text, "sm_90").text if recompiled else text).launch(1, len(rows), table)
     return table[:, 0].tolist()
 
 
+@pytest.mark.parametrize("recompiled", [False, True], ids=["read", "recompiled"])
 @pytest.mark.parametrize("code", CASES)
-def test_instruction(code):
+def test_instruction(code, recompiled):
     result, kinds, reference, mode = CASES[code]
     rows = operands(kinds, random.Random(code))
-    for row, got in zip(rows, run(code, result, kinds, rows), strict=True):
+    for row, got in zip(rows, run(code, result, kinds, rows, recompiled), strict=True):
         with np.errstate(all="ignore"):
             wanted = encode(result, reference(*map(decode, kinds, row)), mode)
         value = decode(result, got)
@@ -349,6 +352,7 @@ def test_instruction(code):
 def test_ptxas_takes_the_cases_and_llvm_their_ir():
     kernels = [kernel_text(f"k{number}", code, *CASES[code][:2]) for number, code in enumerate(CASES)]
     assemble(HEADER + "".join(kernels), "-O0")
+    assemble(treadle.compile(HEADER + "".join(kernels), "sm_90").text, "-O0")
     assert "llvm.nvvm" not in llvm_print(print_module(parse_ptx(HEADER + "".join(kernels), "cases.ptx")))
 
 

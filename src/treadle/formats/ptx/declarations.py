@@ -15,6 +15,8 @@ from treadle.ir.module import Module
 from treadle.ir.types import I1, I8, I32, PTR, VOID, Type
 
 STORAGE = {f".{name}" for name in ("reg", "global", "shared", "const", "local", "param")}
+_MAX_STACK_ALIGN = 256  # the most that alignstack can say
+_HANDLES = ("texref", "surfref", "samplerref")
 
 
 @dataclass
@@ -30,6 +32,7 @@ class Declaration:
     dimensions: list[int] = field(default_factory=list)
     series: int | None = None
     initialiser: Operand | None = None
+    is_managed: bool = False
 
     @property
     def count(self) -> int:
@@ -66,11 +69,12 @@ def _read_qualifiers(tokens: Tokens) -> Declaration:
             found.element = TYPES[word]
         elif word in VECTORS:
             found.lanes = VECTORS[word]
-        elif word == "ptr" or (pointee and word in SPACES):
+        elif word == "ptr" or (pointee and (word in SPACES or word in _HANDLES)):
             pointee = True
         elif word == "attribute":
             for expected in ("(", ".managed", ")"):
                 tokens.expect(expected)
+            found.is_managed = True
         else:
             raise tokens.unsupported(f"'.{word}' in a declaration", at)
     if found.element is VOID:
@@ -164,4 +168,7 @@ class Signature:
             else NO_ATTRIBUTES
             for each in self.parameters
         ]
-        return AttributeList(Attributes({"convergent": None, "nounwind": None}), NO_ATTRIBUTES, parameters)
+        result = NO_ATTRIBUTES
+        if len(self.results) == 1 and not self.results[0].is_scalar:
+            result = Attributes({"alignstack": min(self.results[0].align, _MAX_STACK_ALIGN)})
+        return AttributeList(Attributes({"convergent": None, "nounwind": None}), result, parameters)

@@ -14,11 +14,14 @@ from treadle.formats.ptx.syntax import Name, read_count, width_of
 from treadle.formats.ptx.terms import Term
 from treadle.formats.ptx.tokens import END, Tokens
 from treadle.formats.ptx.variables import define_variable
+from treadle.ir import opcodes as op
 from treadle.ir import spaces
 from treadle.ir.attributes import STRING, Attributes
+from treadle.ir.builder import Builder
+from treadle.ir.constants import Constant
 from treadle.ir.metadata import Location, Source
 from treadle.ir.module import Function, GlobalValue, GlobalVariable, Module
-from treadle.ir.types import VOID
+from treadle.ir.types import PTR, VOID
 
 _LINKAGES: Final = {".visible": "external", ".weak": "weak", ".common": "weak", ".extern": ""}
 _BOUNDS: Final = {
@@ -33,8 +36,14 @@ def parse_ptx(text: str, name: str) -> Module:
     return _Reader(Tokens(text.removeprefix("\ufeff"), name)).read()
 
 
+def parse_kernel_heads(text: str, name: str) -> Module:
+    """A module of the kernels alone, each with its parameters and bounds, and a body that does nothing."""
+    return _Reader(Tokens(text, name), has_bodies=False).read_kernels()
+
+
 class _Reader:
-    def __init__(self, tokens: Tokens) -> None:
+    def __init__(self, tokens: Tokens, has_bodies: bool = True) -> None:
+        self.has_bodies = has_bodies
         self.tokens = tokens
         self.module = Module(tokens.name)
         self.lines = LineTable(self.module, tokens)
@@ -55,7 +64,29 @@ class _Reader:
                 self._alias()
             else:
                 self._definition(_LINKAGES[tokens.take()] if tokens.peek() in _LINKAGES else "internal")
+        self._keep_for_host()
         return self.module
+
+    def read_kernels(self) -> Module:
+        self._header()
+        while self.tokens.peek() != END:
+            if self.tokens.take() == ".entry":
+                self._function(True, "external")
+        return self.module
+
+    def _keep_for_host(self) -> None:
+        """The host can read and write a module's variable by its name, whether or not it is `.visible`."""
+        module, constants = self.module, self.module.constants
+        kept: list[Constant] = []
+        for variable in module.variables():
+            if not (variable in self.private or variable.is_declaration or variable.type.space == spaces.SHARED):
+                variable.properties["externally_initialized"] = ""
+                if variable.is_local:
+                    kept.append(constants.expression(op.ADDRSPACECAST, PTR, [variable]))
+        if kept:
+            contents = constants.aggregate(module.types.array(PTR, len(kept)), kept)
+            table = module.add_variable("llvm.compiler.used", contents.type, 0, contents)
+            table.linkage, table.properties["section"] = "appending", "llvm.metadata"
 
     def _header(self) -> None:
         tokens, bits = self.tokens, 32
@@ -156,7 +187,10 @@ class _Reader:
         function.loc = Location(Source(tokens.name), tokens.line(at))
         if not tokens.accept(";"):
             function.linkage = "external" if is_kernel and linkage == "internal" else linkage or "external"
-            self._body(function, signature)
+            if self.has_bodies:
+                self._body(function, signature)
+            else:
+                Builder(_with_entry(function).entry).ret()
 
     def _directives(self, attributes: Attributes) -> Attributes:
         tokens = self.tokens

@@ -9,7 +9,6 @@ from typing import Final
 
 from treadle.formats.ptx.terms import Term
 from treadle.ir.builder import Builder
-from treadle.ir.tables.builtins import WARP_SIZE
 
 
 def _builtin(name: str, builder: Builder, axis: int | None = None) -> Term:
@@ -28,12 +27,6 @@ def _lane_bit(builder: Builder, bit: int) -> Term:
     return _fixed(bit, builder) << lane_id(builder)
 
 
-def _warp_id(builder: Builder) -> Term:
-    x, y, z = (_builtin("treadle.thread.id", builder, axis) for axis in range(3))
-    width, height = (_builtin("treadle.block.size", builder, axis) for axis in range(2))
-    return ((z * height + y) * width + x) >> 5
-
-
 _AXES: Final = {"tid": "thread.id", "ntid": "block.size", "ctaid": "block.id", "nctaid": "grid.size"}
 _cycles: Final = partial(_builtin, "llvm.readcyclecounter")
 _time: Final = partial(_builtin, "llvm.readsteadycounter")
@@ -45,7 +38,7 @@ _REGISTERS: Final[dict[str, Callable[[Builder], Term]]] = {
         for axis, letter in enumerate("xyz")
     },
     "%laneid": lane_id,
-    "%warpid": _warp_id,
+    "%warpid": partial(_builtin, "treadle.processor.slot"),
     "%lanemask_eq": lambda builder: _lane_bit(builder, 1),
     "%lanemask_lt": lambda builder: _lane_bit(builder, 1) - 1,
     "%lanemask_le": lambda builder: _lane_bit(builder, 2) - 1,
@@ -58,10 +51,9 @@ _REGISTERS: Final[dict[str, Callable[[Builder], Term]]] = {
     "%globaltimer": _time,
     "%globaltimer_lo": _time,
     "%globaltimer_hi": lambda builder: _time(builder) >> 32,
-    # Neutral IR has one multiprocessor, with room for the largest block.
-    "%smid": partial(_fixed, 0),
-    "%nsmid": partial(_fixed, 1),
-    "%nwarpid": partial(_fixed, 2048 // WARP_SIZE),
+    "%smid": partial(_builtin, "treadle.processor.id"),
+    "%nsmid": partial(_builtin, "treadle.processor.count"),
+    "%nwarpid": partial(_builtin, "treadle.processor.slots"),
 }
 OTHER_SPECIAL: Final = re.compile(r"%(envreg\d+|pm\d\w*|gridid|\w*(cluster|smem|graph)[\w.]*|n?(t|cta)id(\.w)?)")
 """Those that PTX has and neutral IR has not."""

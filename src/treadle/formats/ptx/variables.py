@@ -12,9 +12,9 @@ from treadle.formats.ptx.tokens import Tokens
 from treadle.ir import opcodes as op
 from treadle.ir import types
 from treadle.ir.constants import Constant
-from treadle.ir.metadata import Location, Source
+from treadle.ir.metadata import Location, MDNode, MDString, MDValue, Source
 from treadle.ir.module import GlobalValue, GlobalVariable, Module
-from treadle.ir.types import I8, PTR, Type
+from treadle.ir.types import I8, I32, PTR, Type
 
 _LONG_TAIL: Final = 1024  # elements
 
@@ -34,6 +34,9 @@ def define_variable(
     variable = module.add_variable(module.free_name(declared.name), declared.type_in(module), SPACES[declared.storage])
     variable.align, variable.linkage = declared.align, linkage or "external"
     variable.loc = Location(Source(tokens.name), tokens.line(declared.at))
+    if declared.is_managed:
+        note = MDNode([MDValue(variable), MDString("managed"), MDValue(module.constants.integer(I32, 1))])
+        module.named_metadata.setdefault("nvvm.annotations", []).append(note)
     if cells:
         writer = _Initialiser(module, tokens, lambda name: variable if name.name == declared.name else find(name))
         contents = writer.contents(declared, cells)

@@ -26,6 +26,9 @@ _FAMILIES: Final = [
     ("i32: #i32", 0, "thread.id block.id block.size grid.size"),
     # shared.size is the number of bytes of dynamic shared memory
     ("i32:", 0, "lane.id shared.size"),
+    # where the warp runs just now: its multiprocessor and its place there, each with its bound
+    ("i32:", op.HIDDEN | op.UNSAFE, "processor.id processor.slot"),
+    ("i32:", 0, "processor.count processor.slots"),
     # (flat pointer, space): whether it points into that space
     ("i1: p0 #i32", 0, "is.space"),
     # ends the thread
@@ -46,6 +49,8 @@ _FAMILIES: Final = [
     ("i32: i32 i32", EXCHANGES, "warp.add warp.and warp.or warp.xor warp.smin warp.smax warp.umin warp.umax"),
     # the lanes that run this instruction together
     ("i32:", EXCHANGES, "warp.active"),
+    # the reciprocal of the square root, as the hardware estimates it
+    ("F: F", 0, "approximate.rsqrt"),
     # (operands, rounding): the operation of that name, rounded once in that direction
     ("F: F #i32", 0, "rounded.sqrt"),
     ("F: F F #i32", 0, "rounded.fadd rounded.fmul rounded.fdiv"),

@@ -6,6 +6,7 @@ import re
 import struct
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import Final
 
 import numpy as np
@@ -105,13 +106,28 @@ def _format_integer(flags: str, precision: int, letter: str, value: int) -> tupl
     return "0" + letter if "#" in flags and letter in "xX" and value else "", digits
 
 
+def _hexadecimal(value: float, precision: int, keeps_point: bool) -> str:
+    parts = re.fullmatch(r"(-?0x)(\w)\.(\w+)(p.*)", value.hex())
+    if parts is None:
+        return value.hex()
+    start, whole, fraction, exponent = parts.groups()
+    if precision < 0:
+        fraction = fraction.rstrip("0")
+    elif precision < len(fraction):
+        digits = f"{round(Fraction(int(whole + fraction, 16), 16 ** (len(fraction) - precision))):0{precision + 1}x}"
+        whole, fraction = digits[0], digits[1:]
+    fraction = fraction.ljust(precision, "0")
+    return f"{start}{whole}{'.' * (keeps_point or bool(fraction))}{fraction}{exponent}"
+
+
 def _format_real(flags: str, precision: int, letter: str, value: float) -> tuple[str, str]:
     if letter in "aA":
-        text = re.sub(r"\.?0*p", "p", value.hex()).replace("0xp", "0x0p")
+        text = _hexadecimal(value, precision, "#" in flags)
         text = text.upper() if letter == "A" else text
     else:
         text = f"%{'#' * ('#' in flags)}.{6 if precision < 0 else precision}{letter}" % value
-    return "-" if text[0] == "-" else "+" if "+" in flags else " " * (" " in flags), text.removeprefix("-")
+    sign, text = "-" if text[0] == "-" else "+" if "+" in flags else " " * (" " in flags), text.removeprefix("-")
+    return (sign + text[:2], text[2:]) if text[:2] in ("0x", "0X") else (sign, text)
 
 
 def _format(flags: str, width: int, precision: int, letter: str, value: int | float | bytes) -> bytes:

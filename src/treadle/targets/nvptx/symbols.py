@@ -14,6 +14,8 @@ from treadle.passes.manager import Context, Pass
 
 # The kernels that a loader is to launch, on one thread, before and after all others.
 _LISTS: Final = {"llvm.global_ctors": "nvptx$device$init", "llvm.global_dtors": "nvptx$device$fini"}
+# C++ puts these in virtual tables, and the driver has neither.
+_NEVER_CALLED: Final = ("__cxa_pure_virtual", "__cxa_deleted_virtual")
 
 
 def lower_symbols(module: Module, context: Context) -> bool:
@@ -30,6 +32,13 @@ def lower_symbols(module: Module, context: Context) -> bool:
         else:
             _check_alias(alias)
     changed = bool(aliases)
+    for name in _NEVER_CALLED:
+        function = module.function(name)
+        if function is not None and function.is_declaration:
+            builder = Builder(function.add_block())
+            builder.intrinsic("llvm.trap", [], [])
+            builder.unreachable()
+            function.linkage, changed = "weak", True
     for name, kernel in _LISTS.items():
         listed = module.symbols.get(name)
         if isinstance(listed, GlobalVariable):

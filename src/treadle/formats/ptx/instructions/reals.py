@@ -11,7 +11,7 @@ from treadle.formats.ptx.terms import Term
 from treadle.ir import floats
 from treadle.ir import opcodes as op
 from treadle.ir.tables.builtins import DOWNWARD, NEAREST, TOWARD_ZERO, UPWARD
-from treadle.ir.types import DOUBLE
+from treadle.ir.values import Instruction
 
 HALVES: Final = "f16|f16x2|bf16|bf16x2"
 REALS: Final = f"f32|f64|{HALVES}"
@@ -68,13 +68,26 @@ def _subtract(o: Operation, x: list[Term]) -> Term:
 def _divide(o: Operation, x: list[Term]) -> Term:
     a, b = x
     if o.has("approx"):  # it multiplies by a reciprocal, which is flushed to zero for so large a divisor
-        return (a / b).unless(b.call("llvm.fabs").compare(op.OGT, 2.0**126), a * b.like(0).call("llvm.copysign", b))
-    return _rounded(o, "fdiv", Term.__truediv__, a, b)
+        is_huge = b.call("llvm.fabs").compare(op.OGT, 2.0**126)
+        return _estimated(a / b, op.ARCP).unless(is_huge, a * b.like(0).call("llvm.copysign", b))
+    return _estimated(a / b, op.ARCP) if o.has("full") else _rounded(o, "fdiv", Term.__truediv__, a, b)
 
 
-def _reciprocal_root(o: Operation, x: list[Term]) -> Term:
-    root = x[0].cast(op.FPEXT, DOUBLE).call("llvm.sqrt")
-    return (root.like(1) / root).cast(op.FPTRUNC, o.type)
+def _estimated(x: Term, flags: int = op.AFN) -> Term:
+    """Lets a back end use its approximate instruction again for what has just been built."""
+    if isinstance(x.value, Instruction):
+        x.value.flags |= flags
+    return x
+
+
+def _root(o: Operation, x: list[Term]) -> Term:
+    root = _rounded(o, "sqrt", lambda a: a.call("llvm.sqrt"), *x)
+    return _estimated(root) if o.has("approx") else root
+
+
+def _reciprocal(o: Operation, x: list[Term]) -> Term:
+    quotient = _rounded(o, "fdiv", Term.__truediv__, x[0].like(1), x[0])
+    return _estimated(quotient, op.ARCP) if o.has("approx") else quotient
 
 
 def _extreme(o: Operation, x: list[Term]) -> Term:
@@ -90,10 +103,6 @@ def _fused(o: Operation, x: list[Term]) -> Term:
     return _rounded(o, "fma", lambda a, b, c: a.call("llvm.fma", b, c), *x)
 
 
-def _root(o: Operation, x: list[Term]) -> Term:
-    return _rounded(o, "sqrt", lambda a: a.call("llvm.sqrt"), *x)
-
-
 _PAIRS: Final = f"{REALS}|f32x2"
 ROWS: Final = [
     Row("add", _PAIRS, f"{_ROUNDED} sat", 3, _arithmetic(lambda o, x: _rounded(o, "fadd", Term.__add__, *x))),
@@ -101,15 +110,12 @@ ROWS: Final = [
     Row("mul", _PAIRS, f"{_ROUNDED} sat", 3, _arithmetic(lambda o, x: _rounded(o, "fmul", Term.__mul__, *x))),
     Row("fma mad", _PAIRS, f"{_ROUNDED} sat relu", 4, _arithmetic(_fused)),
     Row("div", "f32|f64", f"{_ROUNDED} approx full", 3, _arithmetic(_divide)),
-    Row(
-        "rcp", "f32|f64", f"{_ROUNDED} approx", 2,
-        _arithmetic(lambda o, x: _rounded(o, "fdiv", Term.__truediv__, x[0].like(1), x[0])),
-    ),
+    Row("rcp", "f32|f64", f"{_ROUNDED} approx", 2, _arithmetic(_reciprocal)),
     Row("sqrt", "f32|f64", f"{_ROUNDED} approx", 2, _arithmetic(_root)),
-    Row("rsqrt", "f32|f64", "approx ftz", 2, _arithmetic(_reciprocal_root)),
+    Row("rsqrt", "f32|f64", "approx ftz", 2, _arithmetic(lambda o, x: x[0].call("treadle.approximate.rsqrt"))),
     Row(
         " ".join(_FUNCTIONS), f"f32|{HALVES}", "approx ftz", 2,
-        _arithmetic(lambda o, x: x[0].call(f"llvm.{_FUNCTIONS[o.name]}")),
+        _arithmetic(lambda o, x: _estimated(x[0].call(f"llvm.{_FUNCTIONS[o.name]}"))),
     ),
     Row("abs", REALS, "ftz", 2, _arithmetic(lambda o, x: x[0].call("llvm.fabs"))),
     Row("neg", REALS, "ftz", 2, _arithmetic(lambda o, x: -x[0])),

@@ -88,13 +88,15 @@ def _store(x: Expressions, inst: Instruction) -> list[int]:
     return []
 
 
-def _emit_atomic(emit: Emitter, access: Access, turns: atomics.Turns, address: int, operands: list[int]) -> int:
+def _emit_atomic(
+    emit: Emitter, access: Access, turns: atomics.Turns, address: int, operands: list[int], flushes: bool = False
+) -> int:
     type = emit.types[operands[0]]
     if type.bits not in (8, 16, 32, 64) or access.align < type.bits // 8:
         raise UnsupportedError(
             f"the simulator does not support an atomic operation on {type} aligned to {access.align}"
         )
-    atomic = atomics.Atomic(replace(access, size=type.bits // 8, unit=type.bits // 8), dtype_of(type), turns)
+    atomic = atomics.Atomic(replace(access, size=type.bits // 8, unit=type.bits // 8), dtype_of(type), turns, flushes)
 
     def update(machine: Machine, address: Array, *operands: Array) -> list[Array]:
         old, changed = atomic.run(machine.memory, machine.lanes, address, list(operands))
@@ -110,10 +112,12 @@ def _read_modify_write(x: Expressions, inst: Instruction) -> list[int]:
     emit, name, found = x.emit, op.RMW_OPERATIONS[inst.predicate], []
     turns = atomics.exchanging if name == "xchg" else atomics.updating(combiner(name, emit.scalar(inst.type)))
     access = _access(x, inst, "atomically updates", inst.type)
+    flushes = name == "fadd" and inst.type.scalar is types.FLOAT
     _fence(x, inst)
     for slot, (_, bit) in zip(x.of(inst.operands[1]), emit.leaves(inst.type), strict=True):
         address = emit.immediate(op.ADD, x.one(inst.address), bit // 8)
-        found.append(_emit_atomic(emit, replace(access, align=math.gcd(inst.align, bit // 8)), turns, address, [slot]))
+        lane = replace(access, align=math.gcd(inst.align, bit // 8))
+        found.append(_emit_atomic(emit, lane, turns, address, [slot], flushes))
     return found
 
 

@@ -64,6 +64,13 @@ def _query(read: Callable[..., Array | int]) -> Rule:
     return rule
 
 
+def _warp_in_block(machine: Machine) -> Array:
+    x, y, z = (machine.batch.thread_ids(machine.lanes, axis) for axis in range(3))
+    width, height, _ = machine.batch.block
+    number: Array = ((z * height + y) * width + x) >> 5
+    return number
+
+
 def _is_in_space(x: Expressions, call: Instruction) -> list[int]:
     space = _literal(call.operands[1])
     if space not in WINDOWS and space != spaces.GLOBAL:
@@ -167,6 +174,11 @@ _RULES: Final[dict[str, Rule]] = {
     "treadle.lane.id": _query(lambda machine: machine.lanes & 31),
     "treadle.shared.size": _query(lambda machine: machine.launch.shared),
     "treadle.warp.active": _query(lambda machine: lane_bits(machine.batch, machine.lanes)),
+    # There is one multiprocessor, on which each block has the first places.
+    "treadle.processor.id": _query(lambda machine: 0),
+    "treadle.processor.count": _query(lambda machine: 1),
+    "treadle.processor.slot": _query(_warp_in_block),
+    "treadle.processor.slots": _query(lambda machine: 64),
     "treadle.is.space": _is_in_space,
 }
 

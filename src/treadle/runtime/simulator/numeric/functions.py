@@ -231,6 +231,7 @@ FUNCTIONS: Final[dict[str, Maker]] = {
     "llvm.convert.to.fp16": lambda given, result: lambda x: as_bits(rounding.from_double(HALF, to_double(given[0], x))),
     "llvm.convert.from.fp16": lambda given, result: lambda x: cast(op.FPEXT, HALF, result)(x.view(np.float16)),
     "llvm.ptrmask": lambda given, result: lambda pointer, mask: pointer & ~wrapper(result)(~mask),
+    "treadle.approximate.rsqrt": _precise(lambda x: 1 / np.sqrt(x)),
     "treadle.rounded.fadd": _directed(rounding.add),
     "treadle.rounded.fmul": _directed(rounding.multiply),
     "treadle.rounded.fdiv": _directed(rounding.divide),

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from treadle.ir import spaces
 from treadle.runtime.simulator.numeric.formats import UNSIGNED, Array, DType, Operator, as_bits
 from treadle.runtime.simulator.state.memory import Memory, reassembled
 from treadle.runtime.simulator.state.races import Access
@@ -45,6 +46,21 @@ def updating(combine: Operator) -> Turns:
     return turns
 
 
+def _flushed(x: Array) -> Array:
+    return np.where(np.abs(x) < np.finfo(x.dtype).tiny, np.copysign(x.dtype.type(0), x), x)
+
+
+def adding_flushed(memory: Array, cells: Array, values: Array) -> Array:
+    """A sum that flushes subnormals. Few sums meet one, so the quicker plain sum is tried first."""
+    before = memory[cells]
+    olds = updating(np.add)(memory, cells, values)
+    met = np.concatenate([values, olds, memory[cells]])
+    if np.array_equal(_flushed(met), met, equal_nan=True):
+        return olds
+    memory[cells] = before
+    return updating(lambda old, value: _flushed(_flushed(old) + _flushed(value)))(memory, cells, values)
+
+
 def exchanging(memory: Array, cells: Array, values: Array) -> Array:
     order, first = _runs(cells)
     olds, last = np.empty_like(values), order[np.roll(first, -1)]
@@ -73,6 +89,7 @@ class Atomic:
     access: Access
     dtype: DType
     turns: Turns
+    flushes: bool  # whether it is a sum of floats, which a GPU flushes in global memory and not in shared
 
     def run(self, memory: Memory, lanes: Array, address: Array, operands: list[Array]) -> tuple[Array, bool]:
         """What each lane found, and whether memory changed."""
@@ -91,7 +108,8 @@ class Atomic:
                 if self.turns is not exchanging:
                     memory.use(memory.marked(access, region, cells, before), members, "a store", access.loc)
                 region.unknown.view(UNSIGNED[access.unit])[cells] = 0
-            olds.append(self.turns(view, cells, *given))
+            turns = adding_flushed if self.flushes and region.space == spaces.GLOBAL else self.turns
+            olds.append(turns(view, cells, *given))
             changed |= bool((as_bits(view[cells]) != as_bits(before)).any())
             if races:
                 wrote = olds[-1] == given[0] if self.turns is comparing else np.ones(len(members), bool)

@@ -2,12 +2,23 @@
 
 from __future__ import annotations
 
+from treadle.errors import UnsupportedError
+from treadle.ir import spaces
 from treadle.ir.module import Function, Module
+from treadle.ir.types import pointer
 from treadle.targets.nvptx.emit.function import emit_function
 from treadle.targets.nvptx.emit.headers import Headers, is_defined_here
 from treadle.targets.nvptx.emit.names import Names, quote
 from treadle.targets.nvptx.emit.variables import emit_variables
 from treadle.targets.nvptx.machine import Machine, spell_version
+
+
+def _check_constant_pointers(module: Module, bodies: list[str]) -> None:
+    constant = pointer(spaces.CONSTANT)
+    takers = [each for each in module.definitions() if each.is_kernel and constant in each.value_type.fields]
+    if takers and any("cvta.const" in body or "cvta.to.const" in body for body in bodies):
+        message = f"the kernel {takers[0]} takes a pointer to constant memory, and PTX then allows no cast"
+        raise UnsupportedError(f"{message} between constant and generic pointers", takers[0].loc.place())
 
 
 def emit_module(module: Module, machine: Machine) -> str:
@@ -16,6 +27,7 @@ def emit_module(module: Module, machine: Machine) -> str:
     bodies = [
         emit_function(each, headers) for each in module.definitions() if is_defined_here(each) and names.is_named(each)
     ]
+    _check_constant_pointers(module, bodies)
     variables = emit_variables(module, headers)
     prototypes = [f"{headers.of(each, each)};" for each in names.used if isinstance(each, Function)]
     for alias in module.aliases():
