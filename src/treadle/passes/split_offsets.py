@@ -107,7 +107,7 @@ class _Splitting:
             return False
         total.constant = wrap(total.constant, width)
         self.addresses[gep] = (base, total)
-        if is_tidy and len(total.terms) == 1 and isinstance(gep, Instruction):
+        if is_tidy and len(total.terms) == 1 and not total.constant and isinstance(gep, Instruction):
             self.made.setdefault((base, *total.terms[0]), []).append(gep)
         return not is_tidy and self.target.is_legal_address(gep.type.space, False, total.constant, True, 0)
 
