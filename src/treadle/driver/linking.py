@@ -47,11 +47,11 @@ def link_math_library(context: Context, library: MathLibrary, resolves_all: bool
     if needed and (resolves_all or made_calls):
         start, path = time.perf_counter(), library.locate(needed[0])
         with _OPENED_LOCK:
-            if path not in _OPENED:
-                _OPENED[path] = files.read_module(files.read_file(path), path, lazily=True)
+            opened = _OPENED.pop(path, None) or files.read_module(files.read_file(path), path, lazily=True)
             for function in needed:
-                _check_signature(function, _OPENED[path])
-            internalise(link(module, _OPENED[path], only_needed=True))
+                _check_signature(function, opened)
+            internalise(link(module, opened, only_needed=True))
+            _OPENED[path] = opened  # only now, since a failure may leave a body half read
         context.instruments.add_time("link", time.perf_counter() - start)
     context.run(library.after_linking)
 

@@ -22,6 +22,11 @@ def check_attachments(inst: Instruction, sound: set[MDNode]) -> str:
         location = location.node("inlinedAt")
     for each in chain:
         sound.add(each)
+    for record in inst.records or []:
+        wanted = ["DILabel"] if record.kind == "label" else ["DILocalVariable", "DIExpression"]
+        given = [item.kind if isinstance(item, MDNode) else "" for item in record.operands[len(wanted) - 1 : 3]]
+        if given != wanted or record.location.kind != "DILocation":
+            return f"#dbg_{record.kind} needs a {' and a '.join(wanted)}, and a DILocation"
     if inst.metadata is not None:
         for kind, node in inst.metadata.items():
             problem = "" if kind == "tbaa" else _check_attachment(inst, kind, node)
@@ -47,6 +52,8 @@ def _check_attachment(inst: Instruction, kind: str, node: MDNode) -> str:
             return "must be a power of two up to 2^32"
     if kind in ("alias.scope", "noalias") and not all(_is_scope(scope) for scope in node.operands):
         return "must be a list of scopes, each with a domain"
+    if kind == "prof" and not weights_fit(inst, node):
+        return "must hold a weight for each way that the instruction can go"
     if kind == "invariant.group" and inst.opcode != op.LOAD and inst.opcode != op.STORE:
         return "belongs on a load or a store"
     if kind == "annotation" and not node.operands:
@@ -54,6 +61,15 @@ def _check_attachment(inst: Instruction, kind: str, node: MDNode) -> str:
     if kind == "fpmath" and (not inst.type.scalar.is_float or len(node.operands) != 1):
         return "belongs on a float result, and holds one number"
     return ""
+
+
+def weights_fit(inst: Instruction, profile: MDNode) -> bool:
+    count = len(profile.operands) - (2 if profile.string_at(1) else 1)
+    if profile.string_at(0) != "branch_weights" or op.is_call(inst.opcode):
+        return True
+    return count == (
+        len(inst.block.successors()) if op.is_terminator(inst.opcode) else 2 if inst.opcode == op.SELECT else -1
+    )
 
 
 def _is_scope(scope: object) -> bool:

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from treadle.analysis.dominators import Dominators, dominators_of
 from treadle.analysis.verifier.attachments import check_attachments
-from treadle.analysis.verifier.calls import check_call
+from treadle.analysis.verifier.calls import check_callee, check_site
 from treadle.errors import InvalidIRError
 from treadle.ir import opcodes as op
 from treadle.ir.constants import ConstantZero
 from treadle.ir.metadata import MDNode
 from treadle.ir.module import Function, GlobalValue
 from treadle.ir.rules import problem_with
-from treadle.ir.types import VOID, spell_name
-from treadle.ir.values import Argument, Block, Instruction, Value
+from treadle.ir.types import VOID, Type, spell_name
+from treadle.ir.values import Argument, Block, CallSite, Instruction, Value
 
 
 def _failure(function: Function, inst: Instruction | None, problem: str) -> InvalidIRError:
@@ -27,6 +27,14 @@ def _called(value: Value) -> str:
 class BodyVerifier:
     def __init__(self) -> None:
         self._sound: set[MDNode] = set()  # shared metadata that has been checked already
+        self._sites: set[tuple[CallSite, Type]] = set()
+
+    def _check_site(self, call: Instruction) -> str:
+        key = (call.site, call.source_type)
+        if key in self._sites and not call.source_type.variadic:
+            return ""
+        self._sites.add(key)
+        return check_site(call)
 
     def verify(self, function: Function) -> None:
         blocks = function.blocks()
@@ -48,7 +56,7 @@ class BodyVerifier:
             while inst is not None:
                 problem = problem_with(inst) or _check_operands(inst, dominators) or _check_position(inst)
                 if not problem and op.is_call(inst.opcode):
-                    problem = check_call(inst)
+                    problem = self._check_site(inst) or check_callee(inst)
                 if not problem and (
                     inst.metadata is not None or inst.records is not None or inst.loc.debug is not None
                 ):

@@ -94,33 +94,35 @@ def _is_sound_argument(name: str, argument: Type | int | str, type: Type) -> boo
     return bool(argument)
 
 
-def check_call(call: Instruction) -> str:
-    site, callee = call.site, call.callee
-    problem = check_attributes(site.attributes, call.type, [argument.type for argument in call.arguments()])
-    if problem:
-        return problem
-    if site.bundles:
-        tags = [bundle[0] for bundle in site.bundles if bundle[0] in _UNIQUE_BUNDLES]
-        if len(tags) != len(set(tags)):
-            return "a call has two operand bundles of one kind"
-    if site.attributes.function.has("speculatable") and not (
-        isinstance(callee, Function) and callee.has_attribute("speculatable")
-    ):
-        return "a call can be 'speculatable' only if its callee is"
-    if any(each.has("sret") for each in site.attributes.parameters[len(call.source_type.fields) :]):
+def check_site(call: Instruction) -> str:
+    """The rules that depend only on a call's `site` and the types of its arguments."""
+    site = call.site
+    tags = [bundle[0] for bundle in site.bundles if bundle[0] in _UNIQUE_BUNDLES]
+    if len(tags) != len(set(tags)):
+        return "a call has two operand bundles of one kind"
+    rest = [] if call.callee.name.startswith("llvm.") else site.attributes.parameters[len(call.source_type.fields) :]
+    if any(each.has("sret") for each in rest):
         return "a variadic argument cannot be 'sret'"
-    if call.flags & op.MUSTTAIL:
-        problem = _check_musttail(call)
+    if site.convention == "amdgpu_kernel":
+        return f"a function under {site.convention} cannot be called"
+    return check_attributes(site.attributes, call.type, [argument.type for argument in call.arguments()])
+
+
+def check_callee(call: Instruction) -> str:
+    callee = call.callee
+    problem = _check_musttail(call) if call.flags & op.MUSTTAIL else ""
+    is_speculatable = call.site.attributes.function.has("speculatable")
+    if is_speculatable and not (isinstance(callee, Function) and callee.has_attribute("speculatable")):
+        return "a call can be 'speculatable' only if its callee is"
     if isinstance(callee, InlineAsm):
         return problem or _check_assembly(call, callee)
-    if isinstance(callee, Function) and callee.name.startswith(("llvm.", "treadle.")):
+    if isinstance(callee, Function) and (callee.intrinsic is not None or callee.name.startswith("llvm.")):
         return problem or _check_intrinsic_call(call, callee)
     if call.opcode == op.CALL_BR:
         return "callbr is only for inline assembly"
-    if call.type is types.TOKEN or types.METADATA in call.source_type.fields or types.TOKEN in call.source_type.fields:
-        return "only an intrinsic can take metadata, or take or give a token"
-    if site.convention == "amdgpu_kernel":
-        return f"a function under {site.convention} cannot be called"
+    for type in [call.type, *call.source_type.fields]:
+        if type is types.TOKEN or type is types.METADATA:
+            return "only an intrinsic can take metadata, or take or give a token"
     return problem
 
 

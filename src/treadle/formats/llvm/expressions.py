@@ -10,6 +10,7 @@ from treadle.ir import rules, types
 from treadle.ir.builder import Builder
 from treadle.ir.constants import Constant, ConstantAggregate, ConstantFloat, ConstantInt, as_constant
 from treadle.ir.fold import fold
+from treadle.ir.layout import is_scalable
 from treadle.ir.module import Function, GlobalValue, Module
 from treadle.ir.values import Block, Instruction, Value
 
@@ -47,7 +48,7 @@ class Expressions:
         folded = fold(self.module, inst, operands) if on_numbers or opcode not in _KEPT else None
         if folded is not None:
             return folded
-        if opcode in _KEPT:
+        if opcode in _KEPT and not is_scalable(inst.source_type):
             if opcode == op.SHUFFLE:
                 operands.append(shuffle_mask(self.module, inst))
             return self.module.constants.expression(opcode, inst.type, operands, inst.flags, inst.source_type, inrange)

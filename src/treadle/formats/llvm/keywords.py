@@ -69,7 +69,3 @@ INLINE_NODES: Final = ("DIExpression", "DIArgList", "{}")
 RECORD_OPERANDS: Final = {"value": 3, "declare": 3, "declare_value": 3, "assign": 6, "label": 1}
 """How many operands each debug record has before its location."""
 FUNCTION_OPERANDS: Final = ("prefix", "prologue", "personality")
-METADATA_FIELDS: Final = frozenset(
-    "scope type baseType containingType vtableHolder entity extraData specification declaration".split()
-)
-"""Fields of debug-info nodes that take any metadata, so that a string there is written `!"text"`."""

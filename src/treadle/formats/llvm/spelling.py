@@ -19,6 +19,7 @@ from treadle.ir.constants import (
 )
 from treadle.ir.metadata import MDLiteral, MDNode, MDString, MDValue, Metadata
 from treadle.ir.module import Function, GlobalValue, Module
+from treadle.ir.tables.debug_info import node_kind
 from treadle.ir.types import VOID, quote, spell_name
 from treadle.ir.values import Block, InlineAsm, MetadataOperand, Value
 
@@ -185,16 +186,20 @@ class Speller:
     def _node(self, node: MDNode) -> str:
         in_node = node.kind != "DIArgList"
         if node.keys:
-            parts = [f"{key}: {self._field(key, item)}" for key, item in zip(node.keys, node.operands, strict=True)]
+            parts = [
+                f"{key}: {self._field(node, key, item)}" for key, item in zip(node.keys, node.operands, strict=True)
+            ]
         else:
             parts = [self.metadata(item, in_node) for item in node.operands]
         if node.kind in ("", "{}"):
             return f"{'' if node.kind else '!'}{{{', '.join(parts)}}}"
         return f"!{node.kind}({', '.join(parts)})"
 
-    def _field(self, key: str, item: Metadata | None) -> str:
-        if isinstance(item, MDString) and key not in keywords.METADATA_FIELDS:
-            return quote(item.text)
+    def _field(self, node: MDNode, key: str, item: Metadata | None) -> str:
+        if isinstance(item, MDString):
+            kind = node_kind(node.kind)
+            if kind is None or key not in kind.fields or kind.fields[key].type == "s":
+                return quote(item.text)
         return self.metadata(item, True)
 
     def node_definitions(self) -> list[str]:

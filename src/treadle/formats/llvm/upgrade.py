@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Final
 
 from treadle.errors import InvalidIRError
+from treadle.formats.llvm.keywords import RECORD_OPERANDS
 from treadle.ir import opcodes as op
 from treadle.ir.attributes import ACCESSES, NO_ATTRIBUTE_LIST, STRING, Argument, AttributeList, Attributes
 from treadle.ir.constants import FALSE, ConstantInt, as_constant
@@ -43,6 +44,13 @@ def upgrade_attributes(items: dict[str, Argument], of_function: bool) -> Attribu
     return Attributes(items)
 
 
+def _dereferenced(expression: MDNode) -> MDNode:
+    words = [item.text for item in expression.operands if isinstance(item, MDLiteral)]
+    words = words[2:] if words[:2] == ["DW_OP_plus_uconst", "0"] else words
+    words.insert(len(words) - 3 if words[-3:-2] == ["DW_OP_LLVM_fragment"] else len(words), "DW_OP_deref")
+    return MDNode([MDLiteral(word) for word in words], expression.kind)
+
+
 def _to_record(call: Instruction, name: str) -> None:
     """llvm.dbg.value and its kin."""
     kind = name.split(".")[2]
@@ -52,9 +60,9 @@ def _to_record(call: Instruction, name: str) -> None:
         operands.append(MDNode([], "DIExpression"))
     expression = operands[-1] if operands else None
     if kind == "addr" and isinstance(expression, MDNode):
-        kind, operands[-1] = "value", MDNode([*expression.operands, MDLiteral("DW_OP_deref")], expression.kind)
+        kind, operands[-1] = "value", _dereferenced(expression)
     offsets = [each for each in call.arguments() if isinstance(each, ConstantInt) and each.value]
-    if location is not None and not offsets:
+    if location is not None and not offsets and len(operands) == RECORD_OPERANDS.get(kind):
         call.records = [*(call.records or []), DebugRecord(kind, operands, location)]
     call.erase()  # which hands its records to the next instruction
 
@@ -119,6 +127,7 @@ _RETIRED: Final[list[tuple[str, tuple[int, ...], Callable[[Instruction, str], No
     ("llvm.cttz", (1,), _add_false),
     ("llvm.objectsize", (2, 3), _add_false),
 ]
+_DEBUG_CALLS: Final = [f"llvm.dbg.{kind}" for kind in ("declare", "value", "addr", "assign", "label")]
 _OLD: Final = ".old"
 _RENAMED: Final = {
     "llvm.experimental.vector.reduce.v2.": "llvm.vector.reduce.",
@@ -155,7 +164,7 @@ class IntrinsicUpgrades:
     def _retire(self, function: Function) -> bool:
         parameters = function.value_type.fields
         for start, counts, rewrite in _RETIRED:
-            known = function.intrinsic is not None or (start == "llvm.dbg." and parameters[:1] == [METADATA])
+            known = function.intrinsic is not None or (function.name in _DEBUG_CALLS and parameters[:1] == [METADATA])
             if known and function.name.startswith(start) and len(parameters) in counts:
                 self._retired.append((function, function.name.removesuffix(_OLD), rewrite))
                 if rewrite is _to_record:

@@ -162,13 +162,29 @@ _KINDS: Final[dict[str, tuple[int, list[tuple[int, int, str]]]]] = {
     ),
 }
 
+# The fields that came after LLVM 7.
+_ADDED: Final = {
+    8: "isImplicitCode debugInfoForProfiling nameTableKind rangesBaseAddress DIGlobalVariable.templateParams",
+    11: "sysroot sdk apinotes defaulted dataLocation upperBound stride DIModule.file DIModule.line",
+    12: "associated allocated rank isDecl",
+    14: "annotations DIImportedEntity.elements stringLocationExpression",
+    15: "targetFuncName",
+    19: "ptrAuthKey ptrAuthIsAddressDiscriminated ptrAuthExtraDiscriminator ptrAuthIsaPointer "
+    "ptrAuthAuthenticatesNullValues",
+    20: "num_extra_inhabitants specification",
+    21: "enumKind bitStride atomGroup atomRank keyInstructions isArtificial coroSuspendIdx DILabel.column",
+    22: "dataSize sourceLanguageVersion",
+}
+_SINCE: Final = {field: version for version, fields in _ADDED.items() for field in fields.split()}
+
 
 class Field:
-    def __init__(self, name: str, type: str, default: int, required: bool) -> None:
+    def __init__(self, name: str, type: str, default: int, required: bool, since: int) -> None:
         self.name = name
         self.type = type
         self.default = default
         self.required = required
+        self.since = since
 
 
 class Form:
@@ -194,8 +210,11 @@ class NodeKind:
     def _field(self, word: str) -> Field:
         name, _, rest = word.removesuffix("!").partition(":")
         type, _, default = rest.partition("=")
-        known = self.fields.get(name, Field(name, "", 0, False))
-        field = Field(name, type or known.type, int(default or known.default), word.endswith("!") or known.required)
+        known = self.fields.get(name, Field(name, "", 0, False, 0))
+        since = _SINCE.get(f"{self.name}.{name}", _SINCE.get(name, 0))
+        field = Field(
+            name, type or known.type, int(default or known.default), word.endswith("!") or known.required, since
+        )
         if name != "-":
             self.fields[name] = field
         return field

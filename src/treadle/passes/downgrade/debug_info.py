@@ -14,19 +14,6 @@ from treadle.ir.types import I1, METADATA, VOID
 from treadle.ir.values import Instruction, MetadataOperand, Value
 from treadle.passes.downgrade.refusal import refusal
 
-_ADDED: Final = {
-    8: "isImplicitCode debugInfoForProfiling nameTableKind rangesBaseAddress DIGlobalVariable.templateParams",
-    11: "sysroot sdk apinotes defaulted dataLocation upperBound stride DIModule.file DIModule.line",
-    12: "associated allocated rank isDecl",
-    14: "annotations DIImportedEntity.elements stringLocationExpression",
-    15: "targetFuncName",
-    19: "ptrAuthKey ptrAuthIsAddressDiscriminated ptrAuthExtraDiscriminator ptrAuthIsaPointer "
-    "ptrAuthAuthenticatesNullValues",
-    20: "num_extra_inhabitants specification",
-    21: "enumKind bitStride atomGroup atomRank keyInstructions isArtificial coroSuspendIdx DILabel.column",
-    22: "dataSize sourceLanguageVersion",
-}
-_SINCE: Final = {field: version for version, fields in _ADDED.items() for field in fields.split()}
 _KNOWN_FLAGS: Final = {7: (1 << 26) - 1, 14: (1 << 30) - 1}
 _LAST_OPERATION: Final = {7: 0x1000, 14: 0x1005, 19: 0x1007}
 
@@ -114,7 +101,7 @@ def _downgrade_node(node: MDNode, version: int) -> None:
     fields: dict[str, Metadata | None] = {}
     for key, item in zip(node.keys, node.operands, strict=True):
         field = kind.fields.get(key)
-        if field is None or _SINCE.get(f"{node.kind}.{key}", _SINCE.get(key, 0)) > version:
+        if field is None or field.since > version:
             continue
         if isinstance(item, MDLiteral) and field.type in (
             "flags",

@@ -159,11 +159,11 @@ class Encoded:
 
 
 def write_node(node: MDNode, kind: NodeKind, constants: ConstantTable, version: int) -> Encoded:
-    """In the oldest form that holds the node, and no longer than it needs to be."""
+    """In the oldest form that holds the node, at the length that this version of LLVM gives it."""
     forms = [form for form in kind.forms if 0 <= form.since <= version]
     for form in forms:
         if not _misfit(node, form, form is forms[-1]):
-            return _encode(node, form, constants)
+            return _encode(node, form, constants, version)
     problem = f"its field '{_misfit(node, forms[-1], True)}'" if forms else "it"
     raise UnsupportedError(f"a {kind.name} cannot be written as bitcode for LLVM {version}, which lacks {problem}")
 
@@ -186,7 +186,7 @@ def _misfit(node: MDNode, form: Form, is_last: bool) -> str:
     return ""
 
 
-def _encode(node: MDNode, form: Form, constants: ConstantTable) -> Encoded:
+def _encode(node: MDNode, form: Form, constants: ConstantTable, version: int) -> Encoded:
     encoded = Encoded([form.version | int(node.distinct)])
     numbers, needed = encoded.numbers, 1
     for index, field in enumerate(form.fields):
@@ -206,7 +206,7 @@ def _encode(node: MDNode, form: Form, constants: ConstantTable) -> Encoded:
             numbers += words if type == "int" else [len(words) << 32 | _width(value), *words]
         else:
             numbers.append(_packed(node, field))
-        if index < form.least or numbers[-1] != field.default or field.name == "checksum" or type == "list":
+        if index < form.least or (field.since <= version and (field.name != "source" or item is not None)):
             needed = len(numbers)
     del numbers[needed:]
     return encoded

@@ -27,6 +27,7 @@ class InstructionParser(ValueParser):
         self.unaligned: list[Instruction] = []  # those that get their type's alignment at the end
         self._in_constant = False
         self._has_old_accesses = False
+        self._sites: dict[object, CallSite] = {("", NO_ATTRIBUTES, NO_ATTRIBUTES, ()): PLAIN_CALL}
 
     def instruction(self) -> Instruction:
         """From the opcode to the last attachment."""
@@ -314,12 +315,14 @@ class InstructionParser(ValueParser):
                 self._labels(inst)
         targets = len(inst.operands) - count
         inst.add_operand(callee)
-        is_plain = not (convention or parameters or bundles or targets) and attributes is result is NO_ATTRIBUTES
-        inst.site = (
-            PLAIN_CALL
-            if is_plain
-            else CallSite(AttributeList(attributes, result, parameters), convention, bundles, targets)
-        )
+        if bundles or targets:
+            inst.site = CallSite(AttributeList(attributes, result, parameters), convention, bundles, targets)
+            return
+        key = (convention, attributes, result, tuple(parameters))
+        site = self._sites.get(key)
+        if site is None:
+            site = self._sites[key] = CallSite(AttributeList(attributes, result, parameters), convention)
+        inst.site = site
 
     def _spells_signature(self, pointee: Type, given: list[Type], callee: Value) -> bool:
         """Whether `call T* @f(...)` gives the callee's type, as before LLVM 3.7, and not that of its result."""

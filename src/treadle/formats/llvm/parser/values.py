@@ -190,7 +190,9 @@ class ValueParser(AttributeParser):
             if len(items) != 1 or not type.is_vector or items[0].type is not type.element or type.count > 1 << 20:
                 raise self.error(f"this is no splat of type {type}", start)
             return self.constants.splat(type, items[0])
-        wanted = [type, types.I32, types.I64, types.PTR, types.PTR][: max(len(items), 2)]
+        wanted = [type, types.I32, types.I64, *[each.type for each in items[3:5] if each.type.is_pointer]][
+            : max(len(items), 2)
+        ]
         if [item.type for item in items] != wanted or not all(isinstance(item, ConstantInt) for item in items[1:3]):
             raise self.error("ptrauth takes a pointer, an i32 key, an i64 discriminator and pointers", start)
         return self.constants.expression(op.PTRAUTH, type, list(items))

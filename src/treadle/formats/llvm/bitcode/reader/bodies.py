@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from treadle.analysis.verifier.attachments import weights_fit
 from treadle.formats.bitstream.reader import BitReader, Entry
 from treadle.formats.llvm import keywords
 from treadle.formats.llvm.bitcode import codes
@@ -74,9 +75,10 @@ class BodyReader(InstructionReader):
         number = record.take()
         if number >= len(self._instructions):
             raise record.error(f"there is no instruction {number}")
+        inst = self._instructions[number]
         for kind, node in self.attachments(record):
-            if kind != "dbg":
-                self._instructions[number].attach(kind, node)
+            if kind != "dbg" and (kind != "prof" or weights_fit(inst, node)):  # older LLVMs did not check those
+                inst.attach(kind, node)
 
     def _last(self, record: Entry) -> Instruction:
         if not self._instructions:

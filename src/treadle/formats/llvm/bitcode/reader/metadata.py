@@ -19,6 +19,7 @@ class MetadataReader(ValueReader):
     def __init__(self, stream: BitReader) -> None:
         super().__init__(stream)
         self.items: list[Metadata] = []
+        self.has_old_expressions = False
         self.kinds: dict[int, str] = {}
         self._record = Entry(stream.source, 0, 0, [])  # the one being read
 
@@ -124,6 +125,7 @@ class MetadataReader(ValueReader):
             node.operands = [self._referred(number - 1) if number else None for number in record.rest()]
         elif code == codes.MD_EXPRESSION:
             debug_info.read_expression(node, record)
+            self.has_old_expressions |= record.operands[0] >> 1 < 2
         elif code == codes.MD_ARGUMENT_LIST:
             node.operands = [self.item_at(number, record) for number in record.rest()]
             if not all(isinstance(item, MDValue) for item in node.operands):

@@ -8,6 +8,7 @@ from treadle.formats.bitstream.reader import BitReader, Entry
 from treadle.formats.llvm import keywords
 from treadle.formats.llvm.bitcode import codes
 from treadle.formats.llvm.bitcode.reader.bodies import BodyReader
+from treadle.formats.llvm.bitcode.reader.old_debug_info import upgrade_declarations
 from treadle.formats.llvm.bitcode.reader.types import Shape
 from treadle.formats.llvm.bitcode.reader.values import Slot
 from treadle.formats.llvm.upgrade import (
@@ -70,6 +71,8 @@ class ModuleReader(BodyReader):
         for function in functions:
             self.expressions.expand(function)
         self._upgrades.rewrite_calls()
+        for function in functions if self.has_old_expressions else []:
+            upgrade_declarations(function)
 
     def _blocks_of(self, entries: list[Entry], code: int) -> list[Entry]:
         return [entry for entry in entries if entry.is_block and entry.code == code]
@@ -233,6 +236,10 @@ class ModuleReader(BodyReader):
             self._bodies.append(Body(self, function, signature, record))
         self._linkage(function, record)
         function.attributes = self.attribute_list(record.take(), record, signature.type.element, signature.parts[1:])
+        frame = function.attributes.parameter(0)
+        if function.convention == "x86_intrcc" and function.arguments and not frame.has("byval"):  # it was implied
+            by_value = frame.adding("byval", signature.parts[1].pointee(record).type)
+            function.attributes = function.attributes.with_parameter(0, by_value)
         function.align = self._alignment(record.take(), record)
         self._keywords(function, record, "section visibility gc unnamed_addr")
         self._operand_later(function, record, "prologue")

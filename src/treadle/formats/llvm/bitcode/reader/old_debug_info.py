@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
-from treadle.formats.llvm import keywords
+from typing import Final
+
 from treadle.ir.constants import ConstantInt
 from treadle.ir.metadata import MDLiteral, MDNode, MDString, MDValue, Metadata
 from treadle.ir.module import Function, GlobalVariable, Module
+from treadle.ir.values import Argument
+
+_NAME_TYPES: Final = "scope type baseType containingType vtableHolder entity extraData".split()
 
 
 def upgrade_nodes(nodes: list[MDNode], module: Module) -> None:
@@ -49,11 +53,7 @@ def _take_field(node: MDNode, key: str) -> Metadata | None:
 
 def _resolve_types(holder: MDNode, identified: dict[str, MDNode]) -> None:
     for index, item in enumerate(holder.operands):
-        if (
-            isinstance(item, MDString)
-            and item.text
-            and (not holder.keys or holder.keys[index] in keywords.METADATA_FIELDS)
-        ):
+        if isinstance(item, MDString) and item.text and (not holder.keys or holder.keys[index] in _NAME_TYPES):
             holder.operands[index] = identified.get(item.text, item)
 
 
@@ -79,3 +79,15 @@ def _located(node: MDNode, wrapped: dict[Metadata | None, MDNode]) -> MDNode:
 
 def _wrap(variable: MDNode, expression: MDNode) -> MDNode:
     return MDNode([variable, expression], "DIGlobalVariableExpression", ["var", "expr"], True)
+
+
+def upgrade_declarations(function: Function) -> None:
+    """An argument that was passed by reference used to be declared with a dereference, which is now implied."""
+    for record in [record for inst in function.instructions() for record in inst.records or []]:
+        address, expression = record.operands[0], record.operands[-1]
+        if record.kind == "declare" and isinstance(address, MDValue) and isinstance(address.value, Argument):
+            first = expression.operands[:1] if isinstance(expression, MDNode) else []
+            if isinstance(expression, MDNode) and any(
+                isinstance(x, MDLiteral) and x.text == "DW_OP_deref" for x in first
+            ):
+                record.operands[-1] = MDNode(expression.operands[1:], expression.kind)
