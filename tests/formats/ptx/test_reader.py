@@ -254,3 +254,17 @@ def test_every_nvvm_template_is_lifted_or_refused_by_name():
                 assert not callee.uses
     absent = re.compile(r"envreg|cluster|\.pm|\.w$|gridid|smem|tex|tld4|su[lsq]|txq|istypep|mma|matrix|mbarrier")
     assert [name for name in refused if not absent.search(name)] == []
+
+
+def test_a_packed_result_may_be_reached_at_any_offset():
+    packed = ".func (.param .align 1 .b8 r[7]) f() { st.param.b16 [r+5], 9; ret; }"
+    body = ".param .align 1 .b8 r[7]; call (r), f, (); ld.param.u16 %r1, [r+5]; st.u32 [%at], %r1;"
+    out = np.zeros(1, "u4")
+    simulated(ptx_kernel(body, packed)).launch(1, 1, out)
+    assert out[0] == 9
+
+
+@pytest.mark.parametrize("declaration", [".func llvm.trap() { ret; }", ".global .u32 llvm.used;"])
+def test_a_declared_name_has_no_dot(declaration):
+    with pytest.raises(treadle.ParseError, match="a name without a dot"):
+        treadle.parse(HEADER + declaration)

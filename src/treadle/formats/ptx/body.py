@@ -58,7 +58,7 @@ def _place(frame: Frame, tokens: Tokens, declared: Declaration) -> Variable:
     module, space, element_size = frame.module, SPACES[declared.storage], width_of(declared.element) // 8
     if declared.storage in ("local", "param"):
         pointer = frame.allocate(declared.type_in(module), declared.align, declared.name)
-        return Variable(pointer, space, element_size, declared.size)
+        return Variable(pointer, space, element_size, declared.size, declared.align)
     variable = define_variable(module, tokens, declared, "internal", find)
     frame.own_variables.append(variable)
     return Variable(variable, space, element_size, declared.size)

@@ -85,7 +85,7 @@ def _read_qualifiers(tokens: Tokens) -> Declaration:
 
 
 def _read_declarator(tokens: Tokens, qualifiers: Declaration) -> Declaration:
-    found = replace(qualifiers, at=tokens.at, name=tokens.take_name(), dimensions=[])
+    found = replace(qualifiers, at=tokens.at, name=tokens.take_new_name(), dimensions=[])
     if tokens.accept("<"):
         found.series = read_count(tokens)
         tokens.expect(">")

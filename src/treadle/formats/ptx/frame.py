@@ -36,6 +36,7 @@ class Variable:
     space: int
     element_size: int = 1
     size: int = 0
+    align: int = 1
 
 
 @dataclass

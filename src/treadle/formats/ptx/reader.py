@@ -169,7 +169,7 @@ class _Reader:
     def _function(self, is_kernel: bool, linkage: str) -> None:
         tokens, module = self.tokens, self.module
         results = [] if is_kernel else read_parameters(tokens)
-        at, name = tokens.at, tokens.take_name()
+        at, name = tokens.at, tokens.take_new_name()
         signature = Signature(results, read_parameters(tokens), is_kernel)
         type, function = signature.type_in(module), self._earlier(name)
         if function is None:
@@ -221,7 +221,7 @@ class _Reader:
         for declared, argument in zip(signature.parameters, function.arguments, strict=True):
             argument.name = declared.name.lstrip("%")
             if not declared.is_scalar:
-                array = Variable(argument, spaces.PARAM, width_of(declared.element) // 8, declared.size)
+                array = Variable(argument, spaces.PARAM, width_of(declared.element) // 8, declared.size, declared.align)
                 frame.declare(declared.name, array, tokens, declared.at)
             else:
                 frame.write(declare_register(frame, tokens, declared), Term(frame.builder, argument))

@@ -63,6 +63,12 @@ class Tokens:
             raise self.expected("a name")
         return self.take()
 
+    def take_new_name(self) -> str:
+        """One that is being declared. Only a use may have a dot, for a vector's lane."""
+        if "." in self.peek():
+            raise self.expected("a name without a dot")
+        return self.take_name()
+
     def line(self, at: int) -> int:
         return bisect.bisect_right(self._lines, self._starts[at])
 

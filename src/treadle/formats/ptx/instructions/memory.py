@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from typing import Final
 
-from treadle.formats.ptx.frame import Register
+from treadle.formats.ptx.frame import Register, Variable
 from treadle.formats.ptx.operation import Operation, Row
 from treadle.formats.ptx.syntax import SPACES, TYPES, VECTORS, Group, Name, Number, Operand, width_of
 from treadle.formats.ptx.terms import Term, vector_of
@@ -61,6 +62,15 @@ def _address(o: Operation, index: int) -> Value:
     return _pointer(o, _inside(o, o.operands[index]), o.choose(SPACES, spaces.GENERIC)).value
 
 
+def _alignment(o: Operation, index: int, type: Type) -> int:
+    """An access's size, save in a `.param` variable: nvcc reaches a packed structure's fields there at any offset."""
+    base, size = _inside(o, o.operands[index]), width_of(type) // 8
+    symbol = o.frame.find(base.name) if isinstance(base, Name) else None
+    if isinstance(base, Name) and isinstance(symbol, Variable) and symbol.space == spaces.PARAM:
+        return math.gcd(size, symbol.align, base.offset + base.element * symbol.element_size)
+    return size
+
+
 def _scalar_parameter(o: Operation, index: int, bits: int) -> tuple[Register, int] | None:
     """The scalar `.param` variable that an access names, if it does, and the bit at which the access starts."""
     base = _inside(o, o.operands[index])
@@ -91,7 +101,7 @@ def _load(o: Operation) -> None:
         value = o.frame.read(parameter[0])
         value = (value.as_integer() >> parameter[1] if parameter[1] else value).fitted(type)
     else:
-        value = o.term(o.builder.load(type, _address(o, 1), width_of(type) // 8, *_manner(o)))
+        value = o.term(o.builder.load(type, _address(o, 1), _alignment(o, 1, type), *_manner(o)))
     for index, target in enumerate(o.lanes(o.operands[0], count)):
         o.write(target, value.lane(index) if count > 1 else value)
 
@@ -102,7 +112,7 @@ def _store(o: Operation) -> None:
     value, bits = vector_of(lanes) if count > 1 else lanes[0], width_of(type)
     parameter = _scalar_parameter(o, 0, bits)
     if parameter is None:
-        o.builder.store(value.value, _address(o, 0), bits // 8, *_manner(o))
+        o.builder.store(value.value, _address(o, 0), _alignment(o, 0, type), *_manner(o))
         return
     register, start = parameter
     if bits < width_of(register.type):
