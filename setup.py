@@ -7,11 +7,16 @@ from setuptools import setup
 
 SOURCE = Path("src/treadle")
 
-# Each group is one shared library, loaded whole when any of its modules is imported. A file is in its first.
+# Each group is one shared library, loaded whole when any of its modules is imported. A file is in its first. The C
+# compiler takes far longer over one large library than over its parts, and builds the parts side by side.
 GROUPS = {
+    "nvptx": ["targets", "passes/legalise"],
+    "passes": ["passes"],
+    "ir": ["ir"],
     "bitcode": ["formats/bitstream", "formats/llvm/bitcode"],
     "printer": [f"formats/llvm/{name}.py" for name in ("printer", "spelling", "statements")],
-    "core": ["ir", "analysis", "formats/llvm", "passes", "targets", "driver"],
+    "text": ["formats/llvm", "driver"],
+    "analysis": ["analysis"],
 }
 # These gain nothing, or are imported too seldom to be worth loading with the core.
 INTERPRETED = ["driver/api.py", "passes/print_evolution.py", "driver/suggestions.py", "passes/downgrade"]
@@ -41,6 +46,6 @@ def extensions():
 
 if os.environ.get("TREADLE_COMPILED") == "1":
     # A folder of its own, or a later interpreted build would pick up these libraries.
-    setup(ext_modules=extensions(), options={"build": {"build_base": "build/compiled"}, "build_ext": {"parallel": 2}})
+    setup(ext_modules=extensions(), options={"build": {"build_base": "build/compiled"}, "build_ext": {"parallel": os.cpu_count()}})
 else:
     setup()

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from typing import final
+
 from treadle.ir import opcodes as op
 from treadle.ir.module import Function
 from treadle.ir.values import Block, Instruction, Value
 
 
+@final
 class Dominators:
     """Get one from `dominators_of`.
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Final
+from typing import Final, final
 
 from treadle.ir import opcodes as op
 from treadle.ir.types import Type
@@ -14,6 +14,7 @@ STRING: Final = '"'
 """Starts the key of a string attribute, so that `"nounwind"` is not taken for `nounwind`."""
 
 
+@final
 class Attributes:
     """The attributes of one function, result or parameter."""
 
@@ -93,6 +94,7 @@ def _memory_effects(text: str) -> int:
 NO_ATTRIBUTES: Final = Attributes({})
 
 
+@final
 class AttributeList:
     """All the attributes of a function or of a call. `parameters` may be shorter than the list of parameters."""
 

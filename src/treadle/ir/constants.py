@@ -6,7 +6,7 @@ replacing the global can leave two that are equal, so only `is` means anything f
 
 from __future__ import annotations
 
-from typing import Final
+from typing import Final, final
 
 from treadle.ir import floats, types
 from treadle.ir import opcodes as op
@@ -26,6 +26,7 @@ class Constant(Value):
         return False
 
 
+@final
 class ConstantInt(Constant):
     """`value` is signed, so `i1 true` is -1."""
 
@@ -43,6 +44,7 @@ class ConstantInt(Constant):
         return self.value == 0
 
 
+@final
 class ConstantFloat(Constant):
     __slots__ = ("bits",)
 
@@ -67,6 +69,7 @@ class ConstantZero(Constant):
         return True
 
 
+@final
 class Undef(Constant):
     """`undef`, or `poison`."""
 
@@ -87,12 +90,14 @@ class ConstantBytes(Constant):
         self.data = data
 
 
+@final
 class ConstantAggregate(Constant):
     """A vector, array or structure whose operands are its members."""
 
     __slots__ = ()
 
 
+@final
 class ConstantExpr(Constant):
     """An `opcode` on constant `operands`. `inrange` is a getelementptr's, as LLVM spells it: "-8, 16"."""
 
@@ -116,6 +121,7 @@ def wrap(value: int, bits: int) -> int:
     return value if -half <= value < half else ((value + half) & (2 * half - 1)) - half
 
 
+@final
 class ConstantTable:
     """Makes the constants of one module, in their canonical forms."""
 

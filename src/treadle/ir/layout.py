@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import final
+
 from treadle.errors import InvalidIRError, UnsupportedError
 from treadle.ir import types
 from treadle.ir.constants import ConstantAggregate, ConstantInt, ConstantZero
@@ -38,6 +40,7 @@ class Offsets:
         self.scales: list[int] = []
 
 
+@final
 class DataLayout:
     """A parsed `target datalayout` string. One that is only `implied` by the triple is not written to files."""
 

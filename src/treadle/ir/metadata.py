@@ -6,7 +6,7 @@ Nodes are not uniqued: two equal ones may be different objects.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING, Final, final
 
 from treadle.errors import Place
 
@@ -19,6 +19,7 @@ class Metadata:
     __slots__ = ()
 
 
+@final
 class MDString(Metadata):
     __slots__ = ("text",)
 
@@ -35,6 +36,7 @@ class MDLiteral(Metadata):
         self.text = text
 
 
+@final
 class MDValue(Metadata):
     """A weak reference to a value. It is no use of it: it follows a replacement, and becomes None on erasure."""
 
@@ -54,6 +56,7 @@ class MDValue(Metadata):
             value.handles.append(self)
 
 
+@final
 class MDNode(Metadata):
     """A tuple, if `kind` is empty, or else a node such as "DILocation".
 
@@ -129,6 +132,7 @@ class Source:
         return Place(self.name, position)
 
 
+@final
 class Location:
     """Where an instruction came from: its position in the input, and its `!dbg` DILocation if any. Immutable."""
 

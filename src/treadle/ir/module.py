@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Callable
-from typing import Final
+from typing import Final, final
 
 from treadle.errors import InvalidIRError
 from treadle.ir import opcodes as op
@@ -82,6 +82,7 @@ class GlobalValue(Constant):
         return "@" + (types.spell_name(self.name) if self.name else "<unnamed>")
 
 
+@final
 class GlobalVariable(GlobalValue):
     __slots__ = ("attributes", "is_constant")
 
@@ -115,6 +116,7 @@ class GlobalAlias(GlobalValue):
         self.is_ifunc = False
 
 
+@final
 class Function(GlobalValue):
     """`roles` says what each operand is: "prefix", "prologue" or "personality"."""
 
@@ -225,6 +227,7 @@ class Function(GlobalValue):
             block.erase()
 
 
+@final
 class Module:
     """A unit of IR. `globals` is an ordered set, and `symbols` finds the named ones."""
 

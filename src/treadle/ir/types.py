@@ -7,7 +7,7 @@ to a module's `TypeTable`, and die with it.
 from __future__ import annotations
 
 import re
-from typing import Final
+from typing import Final, final
 
 from treadle.errors import InvalidIRError, LimitError, Place
 from treadle.ir.limits import MAX_NESTING
@@ -23,6 +23,7 @@ TARGET: Final = 7
 SPECIAL: Final = 8  # void, label, metadata, token, x86_amx
 
 
+@final
 class Type:
     """One flat record for every kind of type. Fields that a kind does not use are zero or empty."""
 
@@ -182,6 +183,7 @@ KEYWORD_TYPES: Final = {
 }
 
 
+@final
 class TypeTable:
     """The compound types of one module."""
 

@@ -5,7 +5,7 @@ Read `operands` and `uses` freely, and change them only through the methods here
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING, Final, final
 
 from treadle.ir import opcodes as op
 from treadle.ir.attributes import NO_ATTRIBUTE_LIST, AttributeList, Attributes
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from treadle.ir.module import Function
 
 
+@final
 class Use:
     """Operand `index` of `user`. It is entry `slot` of that operand's `uses`, and so is removed in constant time."""
 
@@ -48,12 +49,14 @@ class Value:
         self.tracked = True  # false for constants that hold no global
         self.handles: list[MDValue] | None = None
 
+    @final
     def add_operand(self, value: Value) -> None:
         use = Use(self, len(self.operands))
         self.operands.append(value)
         self._links.append(use)
         _link(value, use)
 
+    @final
     def set_operand(self, index: int, value: Value) -> None:
         use = self._links[index]
         _unlink(self.operands[index], use)
@@ -66,6 +69,7 @@ class Value:
             self.set_operand(index, self.operands[-1])
         _unlink(self.operands.pop(), self._links.pop())
 
+    @final
     def drop_operands(self) -> None:
         operands, links = self.operands, self._links
         while operands:
@@ -80,6 +84,7 @@ class Value:
                 found.append(user)
         return found
 
+    @final
     def replace_uses(self, new: Value) -> None:
         """Makes everything that refers to this value, metadata included, refer to `new`."""
         if new is self:
@@ -93,6 +98,7 @@ class Value:
                 handle.follow(new)
             self.handles = None
 
+    @final
     def release(self) -> None:
         """Cuts a value that is being deleted loose from its operands and from metadata."""
         self.drop_operands()
@@ -120,6 +126,7 @@ def _unlink(value: Value, use: Use) -> None:
             value.function.cfg_changed()
 
 
+@final
 class Argument(Value):
     __slots__ = ("function", "index")
 
@@ -133,6 +140,7 @@ class Argument(Value):
         return self.function.attributes.parameter(self.index)
 
 
+@final
 class MetadataOperand(Value):
     """Metadata as the argument of a call."""
 
@@ -144,6 +152,7 @@ class MetadataOperand(Value):
         self.tracked = False
 
 
+@final
 class InlineAsm(Value):
     """The callee of an inline-assembly call. `options` are among sideeffect, alignstack, inteldialect and unwind."""
 
@@ -168,6 +177,7 @@ class Atomicity:
         self.failure = failure  # the ordering of a cmpxchg that fails
 
 
+@final
 class CallSite:
     """What a call says besides its operands. Immutable."""
 
@@ -198,6 +208,7 @@ _NO_BLOCKS: Final[list[Block]] = []
 _NO_INDICES: Final[list[int]] = []
 
 
+@final
 class Instruction(Value):
     """Every instruction. `opcodes` says which operands and fields each opcode has; `Builder` makes valid ones."""
 
@@ -333,6 +344,7 @@ class Instruction(Value):
         self.erase()
 
 
+@final
 class Block(Value):
     """A basic block. Its uses are the terminators that branch to it; phis name it in `incoming`, which is no use."""
 

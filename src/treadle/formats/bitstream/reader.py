@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from typing import Final
+from typing import Final, final
 
 from treadle.errors import ParseError, Place
 from treadle.ir.metadata import Source
@@ -31,6 +31,7 @@ class BitSource(Source):
         return Place(self.name, offset=position >> 3)
 
 
+@final
 class Entry:
     """A record, whose operands are taken in order; or a nested block, whose `code` is its id."""
 
@@ -100,6 +101,7 @@ class Abbreviation:
         self.values = values  # a literal's value, or a width
 
 
+@final
 class BitReader:
     """`start` and `end` are in bytes, and whole words of 32 bits lie between them."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from typing import Final
+from typing import Final, final
 
 from treadle.formats.bitstream.reader import (
     ARRAY,
@@ -23,6 +23,7 @@ def rotate(number: int) -> int:
     return number << 1 if number >= 0 else (-number << 1 | 1) & ((1 << 64) - 1)
 
 
+@final
 class BitWriter:
     """Records of numbers go unabbreviated. Only bytes, for which that would cost half as much again, are packed."""
 

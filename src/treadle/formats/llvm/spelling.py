@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import final
 
 from treadle.formats.llvm import keywords, numbers
 from treadle.ir import opcodes as op
@@ -83,6 +84,7 @@ def local_names(function: Function) -> dict[Value, str]:
     return names
 
 
+@final
 class Speller:
     """Numbers attribute groups and metadata nodes as they are first asked for."""
 

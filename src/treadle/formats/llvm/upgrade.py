@@ -56,9 +56,13 @@ def _to_record(call: Instruction, name: str) -> None:
     kind = name.split(".")[2]
     operands: list[Metadata] = [each.metadata for each in call.arguments() if isinstance(each, MetadataOperand)]
     location = call.loc.debug
+    if not operands:
+        raise InvalidIRError(f"{name} takes metadata", call.loc.place())
     if kind in ("declare", "value") and len(operands) == 2:  # before LLVM 3.6 there was no expression
         operands.append(MDNode([], "DIExpression"))
-    expression = operands[-1] if operands else None
+    if kind != "label" and isinstance(operands[0], MDNode) and operands[0].kind != "DIArgList":
+        operands[0] = MDNode([])  # the value was deleted
+    expression = operands[-1]
     if kind == "addr" and isinstance(expression, MDNode):
         kind, operands[-1] = "value", _dereferenced(expression)
     offsets = [each for each in call.arguments() if isinstance(each, ConstantInt) and each.value]

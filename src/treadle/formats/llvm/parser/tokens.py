@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from typing import Final
+from typing import Final, final
 
 from treadle.errors import LimitError, ParseError, Place
 from treadle.ir.limits import MAX_NESTING
@@ -112,6 +112,7 @@ class Cursor:
         self.position = position
         self.token = self.tokens[position]
 
+    @final
     def take(self) -> str:
         token = self.token
         if self.position < self.last:
@@ -119,21 +120,25 @@ class Cursor:
             self.token = self.tokens[self.position]
         return token
 
+    @final
     def peek(self) -> str:
         """The token after the next."""
         return self.tokens[self.position + 1]
 
+    @final
     def accept(self, token: str) -> bool:
         if self.token != token:
             return False
         self.take()
         return True
 
+    @final
     def expect(self, token: str) -> None:
         if self.token != token:
             raise self.expected(f"'{token}'")
         self.take()
 
+    @final
     def more(self, closer: str, is_first: bool) -> bool:
         """Whether a list has another item. Takes the comma before it, or else the closing bracket."""
         if self.accept(closer):
