@@ -25,7 +25,7 @@ from treadle.analysis.evolution.ranges import bounds, low_zeros
 from treadle.analysis.evolution.running import count_by_running, most_shifts
 from treadle.analysis.loops import Loop
 from treadle.ir import opcodes as op
-from treadle.ir.constants import ConstantInt
+from treadle.ir.constants import FALSE, TRUE, ConstantInt
 from treadle.ir.values import Block, Instruction, Value
 
 if TYPE_CHECKING:
@@ -105,6 +105,9 @@ class Counter:
         opposite, parts, count = negated(condition), conjuncts(condition, truth), UNCOUNTED
         if opposite is not None:
             return self._while(opposite, not truth, depth + 1)
+        for index, operand in enumerate(condition.operands if op.AND <= condition.opcode <= op.OR else []):
+            if operand is (TRUE if condition.opcode == op.AND else FALSE):
+                return self._while(condition.operands[1 - index], truth, depth + 1)
         if parts:
             self.is_only_test = False
             return self._first(self._while(parts[0], truth, depth + 1), self._while(parts[1], truth, depth + 1))
@@ -124,6 +127,14 @@ class Counter:
 
     def _must_end(self) -> bool:
         return self._is_way_out() and is_finite(self.loop)
+
+    def _must_arrive(self, tested: Value | None, rises: bool) -> bool:
+        """Whether a counter that is tested for equality meets its limit before it has gone once round its type."""
+        evolution, loop = self.evolution, self.loop
+        if tested is None:
+            return False
+        is_signed = promises_order(evolution, tested, loop, True, rises)
+        return (is_signed or promises_order(evolution, tested, loop, False, rises)) and self._is_way_out()
 
     def _while_comparing(self, predicate: int, first: Value, second: Value) -> Count:
         evolution, loop = self.evolution, self.loop
@@ -164,7 +175,15 @@ class Counter:
             apart, tested = apart.operands[0], None
         if apart.equals(0):
             return Count(apart, 0)
-        if not apart.is_affine(self.loop) or apart.step.kind != CONSTANT:
+        if not apart.is_affine(self.loop):
+            return UNCOUNTED
+        if apart.step.kind != CONSTANT:
+            low, high = self.guards.bounds(apart.step, True)
+            if (low > 0 or high < 0) and self._must_arrive(tested, low > 0):
+                sign = 1 if low > 0 else -1
+                return self._exactly(
+                    evolution.divide(evolution.scale(apart.start, -sign), evolution.scale(apart.step, sign))
+                )
             return UNCOUNTED
         bits, step = apart.bits, apart.step.number
         unit = evolution.constant(bits, step & -step)
@@ -172,13 +191,8 @@ class Counter:
         is_power = abs(step) == unit.unsigned
         if is_power and (abs(step) == 1 or low_zeros(distance) >= low_zeros(unit)):
             return self._exactly(evolution.divide(distance, unit))
-        if distance.kind != CONSTANT:
-            is_direct = tested is not None and (
-                promises_order(evolution, tested, self.loop, True, step > 0)
-                or promises_order(evolution, tested, self.loop, False, step > 0)
-            )
-            if (is_direct and self._is_way_out()) or (is_power and self._must_end()):
-                return self._exactly(evolution.divide(distance, evolution.constant(bits, abs(step))))
+        if distance.kind != CONSTANT and (self._must_arrive(tested, step > 0) or (is_power and self._must_end())):
+            return self._exactly(evolution.divide(distance, evolution.constant(bits, abs(step))))
         if low_zeros(distance) < low_zeros(unit):
             return UNCOUNTED
         inverse = pow(abs(step) // unit.unsigned, -1, 1 << bits)

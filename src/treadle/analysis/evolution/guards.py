@@ -130,6 +130,24 @@ class Guards:
 
     def implies(self, predicate: int, left: Expr, right: Expr) -> bool:
         """Whether the comparison of two integers is certain to hold."""
+        if self._shows(predicate, left, right):
+            return True
+        if right.rank > left.rank:
+            predicate, left, right = op.swapped(predicate), right, left
+        loop = left.loop
+        if loop is None or not right.is_invariant(loop) or len(loop.latches) > 1:
+            return False
+        # By induction: it holds on entry, and the latch goes round only if it will hold again.
+        branch, evolution = loop.latches[0].terminator, self.evolution
+        if branch.opcode != op.COND_BR or branch.operands[1] is branch.operands[2]:
+            return False
+        back = Guards(evolution, loop.latches[0])
+        back._found = []
+        back._learn(branch.operands[0], branch.operands[1] is loop.header, back._found, 0)
+        is_kept = back._shows(predicate, evolution.next(left), right)
+        return is_kept and evolution.guards(loop.header).implies(predicate, left.start, right)
+
+    def _shows(self, predicate: int, left: Expr, right: Expr) -> bool:
         if left is right:
             return predicate == op.EQ or (predicate != op.NE and not is_strict(predicate))
         if predicate <= op.NE:
