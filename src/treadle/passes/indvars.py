@@ -25,6 +25,7 @@ from treadle.passes.ssa import use_point
 # The instructions that an exit value may take, if it frees the loop of a counter, or the function of the loop.
 _COST_OF_COUNTER: Final = 4
 _COST_OF_LOOP: Final = 32
+_MAX_WIDENED: Final = 16
 
 
 def simplify_induction_variables(function: Function, context: Context) -> bool:
@@ -58,21 +59,18 @@ class _Simplifier:
         counters = [phi for phi in counters if evolution.of(phi).loop is loop]
         if not counters:
             return
-        extensions: list[Instruction] = []
         for block in loop.own_blocks:
             for inst in block.instructions():
                 opcode = inst.opcode
                 if opcode == op.ICMP or opcode == op.UREM or opcode == op.SREM:
                     self._decide(inst)
-                elif opcode == op.SEXT or opcode == op.ZEXT:
-                    extensions.append(inst)
                 if inst.uses and evolution.describes(inst.type):
                     self._replace_exit_value(inst, loop)
         if len(loop.latches) == 1:
             self._merge(counters, loop)
-            for phi in counters:
-                if phi.uses and phi.type.is_int and extensions:
-                    self._widen(phi, extensions, loop)
+            for phi in counters[:_MAX_WIDENED]:
+                if phi.uses and phi.type.is_int:
+                    self._widen(phi, loop)
 
     def _replace(self, old: Value, new: Value) -> None:
         old.replace_uses(new)
@@ -154,13 +152,13 @@ class _Simplifier:
         if self.expander.dominators.available_at(other_later, later) and self.expander.reuse(other_later):
             self._replace(later, Builder.before(later).cast(op.TRUNC, other_later, phi.type))
 
-    def _widen(self, phi: Instruction, extensions: list[Instruction], loop: Loop) -> None:
+    def _widen(self, phi: Instruction, loop: Loop) -> None:
         """Counts in the type that a counter is extended to, if that takes no more registers and narrowing is free."""
         evolution, expander, target = self.evolution, self.expander, self.target
         later = phi.value_from(loop.latches[0])
         if later.opcode != op.ADD or not isinstance(later, Instruction) or later.operands[0] is not phi:
             return
-        own = [each for each in extensions if each.uses and _is_near(each.operands[0], phi, loop)]
+        own = _extensions_of(phi, loop)
         if not own or not evolution.describes(own[0].type) or not target.is_truncation_free(own[0].type, phi.type):
             return
         bits = own[0].type.bits
@@ -182,12 +180,14 @@ class _Simplifier:
             self._replace_counter(phi, counter, loop)
 
 
-def _is_near(value: Value, phi: Instruction, loop: Loop) -> bool:
-    """Whether it is the counter, or that plus an invariant."""
-    if value.opcode != op.ADD:
-        return value is phi
-    left, right = value.operands[0], value.operands[1]
-    return (left is phi and loop.is_invariant(right)) or (right is phi and loop.is_invariant(left))
+def _extensions_of(phi: Instruction, loop: Loop) -> list[Instruction]:
+    """The loop's extensions of a counter, and of sums with it."""
+    found: list[Instruction] = []
+    for narrow in dict.fromkeys([phi, *[user for user in phi.users() if user.opcode == op.ADD]]):
+        for user in narrow.users():
+            if (user.opcode == op.SEXT or user.opcode == op.ZEXT) and user.uses and loop.contains(user.block):
+                found.append(user)
+    return found
 
 
 def _only_counts(inst: Instruction, loop: Loop) -> bool:

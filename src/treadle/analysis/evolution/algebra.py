@@ -175,7 +175,12 @@ class Algebra:
     def scale(self, expr: Expr, factor: int) -> Expr:
         if expr.kind == CONSTANT:
             return self.constant(expr.bits, expr.number * factor)
-        return expr if factor == 1 else self.product([self.constant(expr.bits, factor), expr])
+        if factor == 1:
+            return expr
+        constant = self.constant(expr.bits, factor)
+        if expr.kind < SUM and not expr.is_pointer and expr.bits > 1 and not 0 <= constant.number <= 1:
+            return self.node(PRODUCT, expr.type, [constant, expr])
+        return self.product([constant, expr])
 
     def multiply(self, left: Expr, right: Expr) -> Expr:
         return self.product([left, right])

@@ -22,6 +22,7 @@ MAX_DEPTH: Final = 8
 """How many phis and trip counts may wait for one another."""
 
 _MAX_USES: Final = 16
+_MAX_CYCLE: Final = 512  # values between a phi and its next value
 _EXTREMES: Final = {"llvm.smax": SMAX, "llvm.smin": SMIN, "llvm.umax": UMAX, "llvm.umin": UMIN}
 
 
@@ -63,8 +64,10 @@ def _is_transparent(value: Value) -> bool:
         return len(value.incoming) <= 4 and all(0 <= source.number < number for source in value.incoming)
     if opcode == op.CALL:
         return intrinsic_name(value) in _EXTREMES
+    if op.SHL <= opcode <= op.XOR:
+        return isinstance(value.operands[1], ConstantInt) or value.flags & op.DISJOINT != 0
     is_cast = op.TRUNC <= opcode <= op.SEXT or opcode == op.PTRTOINT
-    return op.ADD <= opcode <= op.XOR or is_cast or opcode == op.GEP or opcode == op.SELECT
+    return op.ADD <= opcode <= op.SREM or is_cast or opcode == op.GEP or opcode == op.SELECT
 
 
 def _compute(evolution: Evolution, value: Value) -> Expr | None:
@@ -199,7 +202,7 @@ def _read_recurrence(evolution: Evolution, phi: Value) -> Expr | None:
         return None
     loop = loops_of(evolution.function).innermost.get(phi.block)
     both = None if loop is None or loop.header is not phi.block else sides(phi, loop)
-    if loop is None or both is None:
+    if loop is None or both is None or not _is_arithmetic(both[1], loop):
         return None
     itself, mark = evolution.unknown(phi), len(evolution.history)
     evolution.known[phi] = itself
@@ -214,6 +217,26 @@ def _read_recurrence(evolution: Evolution, phi: Value) -> Expr | None:
         if found.loop is loop and both[1].opcode == op.ADD and both[1].operands[0] is phi and _is_tested(both[1], loop):
             found.flags |= both[1].flags
     return found
+
+
+def _is_arithmetic(root: Value, loop: Loop) -> bool:
+    """A quick look at what a loop makes a value from, which spares reading its hashes and sums of loads."""
+    work, seen = [root], {root}
+    while work:
+        value = work.pop()
+        if loop.is_invariant(value):
+            continue
+        if not _is_transparent(value):
+            if value.opcode != op.PHI:
+                return False
+            continue
+        for operand in value.operands[1:] if value.opcode == op.SELECT else value.operands:
+            if operand not in seen:
+                seen.add(operand)
+                work.append(operand)
+        if len(seen) > _MAX_CYCLE:
+            return False
+    return True
 
 
 def _solve(evolution: Evolution, itself: Expr, start: Expr, later: Expr, loop: Loop) -> Expr | None:

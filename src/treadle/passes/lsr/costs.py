@@ -17,9 +17,13 @@ _ADD: Final = 16
 _SHIFT: Final = 20
 _MULTIPLY: Final = 48
 _REGISTER: Final = 12
+_UNIFORM_REGISTER: Final = 6
 _SCALED_MODE: Final = 3
 _OFFSET: Final = 2  # a constant in an instruction, which may make it longer
 _SETUP: Final = 1  # an instruction outside the loop
+
+GPU_MARGIN: Final = _ADD
+"""What a rewrite must save on a GPU, whose assembler does the small ones itself, knowing its registers."""
 
 _MAX_CHAIN: Final = 96
 _MAX_USES: Final = 32
@@ -94,8 +98,11 @@ class Costs:
             return
         found = self._needs.get(expr)
         if found is None:
-            is_free = self._is_live_anyway(expr) or (self.target.is_gpu and _is_uniform(expr))
-            found = self._need(expr, _SETUP * self._setup(expr), 0 if is_free else self._words(expr))
+            setup = self._setup(expr)
+            if self.target.is_gpu and _is_uniform(expr):
+                found = self._need(expr, _SETUP * setup + (_UNIFORM_REGISTER if setup else 0))
+            else:
+                found = self._need(expr, _SETUP * setup, 0 if self._is_live_anyway(expr) else self._words(expr))
         option.add(found)
 
     def _is_live_anyway(self, expr: Expr) -> bool:
@@ -230,5 +237,7 @@ def _is_uniform(expr: Expr) -> bool:
     """Whether all threads have the same value, which a GPU keeps outside their registers."""
     value = expr.value
     if value is not None:
+        if value.opcode == op.ADDRSPACECAST:
+            value = value.operands[0]
         return isinstance(value, Constant) or (isinstance(value, Argument) and value.function.is_kernel)
     return expr.loop is None and all(_is_uniform(operand) for operand in expr.operands)

@@ -13,7 +13,8 @@ from treadle.ir.module import GlobalValue
 from treadle.ir.types import integer
 from treadle.passes.lsr.uses import ADDRESS, EXIT_TEST, OUTSIDE, Group, LoopUses
 
-_MAX_REGISTERS: Final = 40
+_MAX_PAIRS: Final = 160  # of a group and a register
+_MIN_REGISTERS: Final = 4
 _MAX_TERMS: Final = 6
 _MAX_LIMIT_COST: Final = 7  # less than a division
 
@@ -56,7 +57,8 @@ class Formulae:
                 start = evolution.offset(group.expr, 1 if group.sites[0].is_late else 0)
                 votes.setdefault(evolution.recurrence(start, evolution.constant(start.bits, -1), uses.loop), 5)
         ranked = sorted(set(votes.values()), reverse=True)
-        return [register for count in ranked for register in votes if votes[register] == count][:_MAX_REGISTERS]
+        most = max(_MAX_PAIRS // len(uses.groups), _MIN_REGISTERS)
+        return [register for count in ranked for register in votes if votes[register] == count][:most]
 
     def _reassociate(self, expr: Expr) -> list[Expr]:
         """The recurrence with none, one or all of the terms of its start left to a base register or an offset."""
@@ -77,6 +79,8 @@ class Formulae:
             return self._tests(group)
         for register in self.registers:
             self._express(group, register, found)
+        if group.expr not in self.registers:
+            self._express(group, group.expr, found)
         return found
 
     def _express(self, group: Group, register: Expr, found: list[Formula]) -> None:

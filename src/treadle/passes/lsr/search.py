@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Final
 
-from treadle.passes.lsr.costs import Option
+from treadle.passes.lsr.costs import GPU_MARGIN, Option
 
-_BEAM: Final = 24
+_BEAM: Final = 16
 
 
 class Choice:
@@ -31,18 +31,21 @@ def _price_of(choice: Choice) -> int:
     return choice.price
 
 
-def choose(options: list[list[Option]], saves_registers: bool) -> list[Option] | None:
-    """The cheapest options that were found, or None if the first of each, the code as it stands, is as good."""
+def choose(options: list[list[Option]], is_gpu: bool) -> list[Option] | None:
+    """The cheapest options that were found, or None if the first of each, the code as it stands, is as good.
+
+    On a GPU, registers decide how many threads run at once, so no choice may take more of them.
+    """
     nothing = original = Choice(None, Option(None))
     for each in options:
         original = Choice(original, each[0])
-    beam = [nothing]
+    beam, goal = [nothing], original.price - (GPU_MARGIN if is_gpu else 1)
     for each in options:
         grown: list[Choice] = []
         for before in beam:
             for option in each:
                 choice = Choice(before, option)
-                if choice.price < original.price and not (saves_registers and choice.registers > original.registers):
+                if choice.price <= goal and not (is_gpu and choice.registers > original.registers):
                     grown.append(choice)
         beam = _best(grown)
     if not beam:

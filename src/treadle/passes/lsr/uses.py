@@ -19,6 +19,7 @@ EXIT_TEST: Final = 3
 _MAX_BITS: Final = 64
 _MAX_DERIVED: Final = 1024
 _MAX_GROUPS: Final = 48
+_MAX_SIZE: Final = 40  # of an expression that is worth computing afresh
 
 
 class Site:
@@ -145,7 +146,7 @@ class LoopUses:
             site.offset -= least
             group.reach = max(group.reach, site.offset)
         expr = group.expr = self.evolution.offset(group.expr, least)
-        group.is_fixed |= not self.expander.can_expand(expr, self.latch.terminator)
+        group.is_fixed |= expr.size > _MAX_SIZE or not self.expander.can_expand(expr, self.latch.terminator)
 
 
 def _is_address(user: Instruction, index: int) -> bool:
