@@ -100,6 +100,16 @@ def test_a_constant_pointer_argument_with_a_cast_is_refused():
         treadle.compile(ir_kernel(body, table, "ptr %out, ptr addrspace(4) %c"), "sm_90")
 
 
+def test_a_constant_pointer_argument_stays_one():
+    body = "%x = load i32, ptr addrspace(4) %c\nstore i32 %x, ptr %at"
+    text = treadle.compile(ir_kernel(body, "", "ptr %out, ptr addrspace(4) %c"), "sm_90").text
+    again, out = treadle.compile(text, "sm_90").text, np.zeros(1, "i4")
+    assert ".ptr .const" in again
+    oracles.assemble(again)
+    simulated(again).launch(1, 1, out, np.array([7], "i4"))
+    assert out[0] == 7
+
+
 @pytest.mark.parametrize(
     ("space", "wanted"), [("global", [0, 1 << 31, 1 << 23]), ("shared", [1, 2**31 + 1, 2**23 + 1])]
 )

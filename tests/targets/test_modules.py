@@ -210,3 +210,15 @@ def test_a_module_with_no_bodies_and_the_same_bytes_twice():
     assemble(ptx, "-c")
     assert ptx.index(".extern .func f(") < ptx.index("table[1] = {f}") and "unused" not in ptx
     assert ptx == ptx_of(text, "sm_20")
+
+
+def test_a_pointer_made_of_a_narrow_number_is_that_number():
+    text = """@g = global ptr getelementptr (i8, ptr inttoptr (i16 -1 to ptr), i64 3)
+      define ptx_kernel void @k(ptr %out) {
+        %p = load ptr, ptr @g
+        store ptr %p, ptr %out
+        ret void
+      }"""
+    out = np.zeros(1, np.uint64)
+    run(text, 1, out)
+    assert out[0] == 65538

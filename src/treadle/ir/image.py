@@ -75,7 +75,7 @@ class Image:
             elif opcode not in (op.ADDRSPACECAST, op.BITCAST, op.PTRTOINT, op.INTTOPTR, op.NO_CFI):
                 raise _not_an_address(value)
             value = value.operands[0]
-            if layout.store_size(value.type) < size and opcode != op.ADDRSPACECAST and value.type.is_int:
+            if value.type.is_int and layout.store_size(value.type) < size and not isinstance(value, ConstantInt):
                 raise _not_an_address(value)
         self.relocations.append(Relocation(offset, size, value, value.type.space if space < 0 else space, addend))
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from treadle.errors import LimitError
 from treadle.formats.ptx.syntax import SPACES, TYPES, VECTORS, Operand, read_count, read_integer, read_operand, width_of
 from treadle.formats.ptx.tokens import Tokens
-from treadle.ir import types
+from treadle.ir import spaces, types
 from treadle.ir.attributes import NO_ATTRIBUTES, AttributeList, Attributes
 from treadle.ir.limits import MAX_OBJECT_BYTES
 from treadle.ir.module import Module
@@ -33,6 +33,7 @@ class Declaration:
     series: int | None = None
     initialiser: Operand | None = None
     is_managed: bool = False
+    pointee: int = spaces.GENERIC  # what `.ptr` says of a kernel's parameter
 
     @property
     def count(self) -> int:
@@ -70,7 +71,7 @@ def _read_qualifiers(tokens: Tokens) -> Declaration:
         elif word in VECTORS:
             found.lanes = VECTORS[word]
         elif word == "ptr" or (pointee and (word in SPACES or word in _HANDLES)):
-            pointee = True
+            pointee, found.pointee = True, SPACES.get(word, spaces.GENERIC)
         elif word == "attribute":
             for expected in ("(", ".managed", ")"):
                 tokens.expect(expected)
@@ -154,11 +155,14 @@ class Signature:
     def type_in(self, module: Module) -> Type:
         results = self.result_types(module)
         result = module.types.struct(results) if len(results) > 1 else results[0] if results else VOID
-        return module.types.function(result, [self._parameter_type(each) for each in self.parameters])
+        return module.types.function(result, [self._parameter_type(each, module) for each in self.parameters])
 
-    def _parameter_type(self, parameter: Declaration) -> Type:
+    def _parameter_type(self, parameter: Declaration, module: Module) -> Type:
         if not parameter.is_scalar:
             return PTR
+        is_address = self.is_kernel and parameter.element is module.layout.index_type()
+        if is_address and parameter.pointee in (spaces.CONSTANT, spaces.SHARED):  # the driver treats these specially
+            return types.pointer(parameter.pointee)
         return parameter.element if self.is_kernel else types.integer(width_of(parameter.element))
 
     def attributes_in(self, module: Module) -> AttributeList:

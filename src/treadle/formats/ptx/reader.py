@@ -224,7 +224,9 @@ class _Reader:
                 array = Variable(argument, spaces.PARAM, width_of(declared.element) // 8, declared.size, declared.align)
                 frame.declare(declared.name, array, tokens, declared.at)
             else:
-                frame.write(declare_register(frame, tokens, declared), Term(frame.builder, argument))
+                value = Term(frame.builder, argument)
+                value = value.cast(op.PTRTOINT, declared.element) if argument.type.is_pointer else value
+                frame.write(declare_register(frame, tokens, declared), value)
         frame.scopes.append(Scope())
         body.read("}")
         body.locate()
