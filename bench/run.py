@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-NAMES = ["compile_speed", "memory", "formats", "simulator", "gpu"]
+NAMES = ["compile_speed", "quality", "memory", "formats", "simulator", "gpu"]
 
 if __name__ == "__main__":
     subprocess.run([sys.executable, "-m", "treadle", "--version"], check=True)

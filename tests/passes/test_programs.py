@@ -1,6 +1,7 @@
 """Whole programs: they print the same after the passes, and real kernels come out valid and without their allocas."""
 
 import functools
+import os
 import subprocess
 
 import pytest
@@ -10,12 +11,14 @@ from support.oracles import CASES, clang_cuda, llvm_print, run, tool
 from support.random_programs import random_program
 from treadle.formats.llvm.printer import print_module
 
+CSMITH_CASES = int(os.environ.get("TREADLE_FUZZ_CASES", "150")) // 20
 PIPELINES = [
     "O1",
     "O3",
     "gvn licm dse dce",
     "mem2reg sccp simplifycfg",
     "sroa loop-simplify lcssa licm gvn function-attrs gvn",
+    "sroa loop-rotate loop-unroll licm promote-stores slsr",
     "inline lcssa simplifycfg loop-simplify dse",
 ]
 
@@ -34,16 +37,26 @@ def test_random_programs_print_the_same(passes, seed):
     assert output_of(print_module(run_passes(parsed(text), passes, target, verify=False))) == want
 
 
-@pytest.mark.parametrize(("seed", "debug"), [(1, "-g0"), (6, "-g0"), (15, "-g"), (35, "-g")])
-def test_csmith_programs_print_the_same(seed, debug, tmp_path):
+def csmith_program(seed, debug, folder):
     command = [tool("csmith"), "--seed", str(seed), "--max-funcs", "3"]
-    source = subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout
+    source = subprocess.run(command, cwd=folder, capture_output=True, check=True).stdout
     flags = "-w", "-O2", "-Xclang", "-disable-llvm-passes", "-I/usr/include/csmith", "-S", "-emit-llvm"
-    text = run("clang-22", *flags, debug, "-x", "c", "-", "-o", "-", stdin=source).decode()
-    result = print_module(run_passes(parsed(text), "O3", verify=False))
+    return run("clang-22", *flags, debug, "-x", "c", "-", "-o", "-", stdin=source).decode()
+
+
+@pytest.mark.fuzz
+@pytest.mark.parametrize("seed", range(1, 1 + CSMITH_CASES))
+def test_csmith_programs_print_the_same(seed, tmp_path):
+    text = csmith_program(seed, "-g" if seed % 4 == 3 else "-g0", tmp_path)
+    try:
+        want = subprocess.run([tool("lli-22"), "-O0"], input=text, capture_output=True, text=True, timeout=5).stdout
+    except subprocess.TimeoutExpired:
+        pytest.skip("this program runs for too long")
+    passes, target = ("O3 load-store-vectorizer", gpu()) if seed % 2 else ("O3 expand-division", None)
+    result = print_module(run_passes(parsed(text), passes, target, verify=False))
     llvm_print(result)
     assert result.count("alloca") < text.count("alloca")
-    assert output_of(result) == output_of(text)
+    assert output_of(result) == want != ""
 
 
 @pytest.mark.parametrize("path", sorted(CASES.glob("kernels/*/O0.ll")), ids=lambda path: path.parent.name)
@@ -51,12 +64,12 @@ def test_kernels_keep_only_indexed_arrays_in_memory(path):
     before = path.read_text()
     after = optimised(before, "O3", gpu())
     assert all("alloca [" in line or "alloca %" in line for line in after.splitlines() if " = alloca " in line)
-    assert after.count("\n  ") < before.count("\n  ")
+    assert after.count("\n  ") < before.count("\n  ") or "llvm.loop.unroll.enable" in before
 
 
 @pytest.mark.parametrize("passes", ["O0", "O3"])
 def test_debug_info_survives_inlining(passes):
-    source = (CASES / "kernels/bignum_muladd/kernel.cu").read_text()
+    source = (CASES / "kernels/gemv_int8/kernel.cu").read_text()
     flags = "-g", "--cuda-noopt-device-debug", "-O2", "-Xclang", "-disable-llvm-passes"
     after = optimised(clang_cuda(source, *flags), passes, gpu())
     assert "inlinedAt" in after and "!llvm.loop" in after and "#dbg_" in after

@@ -129,13 +129,17 @@ class Writer:
         return self.row("%out", "%id", OWN, column)
 
     def readable(self):
-        kind = self.pick(range(4))
+        kind = self.pick(range(5))
+        if kind == 4:
+            first, second = self.element("%local", self.pick(range(LOCAL))), self.pick(self.slots[:VARIABLES])
+            return self.let(f"select i1 {self.let(f'icmp slt i32 {self.load(second)}, 9')}, ptr {first}, ptr {second}")
         if kind == 0:
             return self.element("%local", self.index(LOCAL))
         if kind == 1:
             return self.own(self.index(OWN))
         if kind == 2:
-            pitch = self.let(f"mul nsw i32 {self.index(16)}, %n")
+            row = self.let(f"add nsw i32 {self.let('and i32 %tid, 7')}, {self.index(16)}")
+            pitch = self.let(f"mul nsw i32 {row}, %n")
             return self.element("%in", self.let(f"add nsw i32 {pitch}, %id"))
         return self.row("%in", self.pick(["%id", "%n", self.index(16)]), 16, self.index(16))
 
@@ -164,7 +168,7 @@ class Writer:
 
     def statements(self, count, depth, together):
         for _ in range(count):
-            kinds = [self.assign, self.assign, self.write, self.write, self.call]
+            kinds = [self.assign, self.assign, self.write, self.write, self.pick([self.call, self.assign])]
             kinds += [self.loop, self.loop, self.loop, self.branch] if depth < 3 else []
             kinds += [self.loop] * 6 if depth == 0 else []
             kinds += [self.exchange, self.shuffle] if together else []
@@ -187,8 +191,6 @@ class Writer:
             self.store(self.let(f"add i32 {self.pick([self.load(address), 1])}, {self.value(1)}"), address)
 
     def call(self, depth, together):
-        if self.pick([0, 1]):
-            return self.assign(depth, together)
         for index in range(2):
             self.store(self.value(2), self.element("%pair", index))
         self.accumulate(self.let(f"call i32 @far(ptr {self.readable()}, ptr byval([2 x i32]) align 4 %pair)"))
@@ -245,7 +247,8 @@ class Writer:
         start, advance, predicate, end = self.pick(shapes)
         if kind == "window":
             start, most = self.let(f"and i32 {self.value(2)}, 3"), most + 3
-            advance, predicate, end = "add nsw i32 @, 1", "slt", self.let(f"add nsw i32 {start}, {most - 3}")
+            flags, predicate = self.pick(["", "nsw", "nuw"]), self.pick(["slt", "ult", "sle", "ne"])
+            advance, end = f"add {flags} i32 @, 1", self.let(f"add {flags} i32 {start}, {most - 3}")
         self.counted(start, advance, f"icmp {predicate} i32 @, {end}", most, depth, together)
 
     def counted(self, start, advance, test, most, depth, together):

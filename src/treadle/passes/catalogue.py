@@ -7,7 +7,9 @@ from typing import Final
 
 from treadle.ir.module import Function
 from treadle.passes.argument_spaces import ARGUMENT_SPACES
+from treadle.passes.choices import SPLIT_CHOICES
 from treadle.passes.dce import DCE
+from treadle.passes.division import EXPAND_DIVISION
 from treadle.passes.dse import DSE
 from treadle.passes.function_attrs import FUNCTION_ATTRS
 from treadle.passes.globaldce import GLOBALDCE
@@ -21,8 +23,10 @@ from treadle.passes.loop_forms import LCSSA, LOOP_SIMPLIFY
 from treadle.passes.loop_rotate import LOOP_ROTATE
 from treadle.passes.lsr.driver import LOOP_REDUCE
 from treadle.passes.manager import Context, Pass
+from treadle.passes.promote_stores import PROMOTE_STORES
 from treadle.passes.sccp import SCCP
 from treadle.passes.simplifycfg import SIMPLIFYCFG
+from treadle.passes.slsr import SLSR
 from treadle.passes.split_offsets import SPLIT_OFFSETS
 from treadle.passes.sroa import MEM2REG, SROA
 from treadle.passes.unroll.driver import UNROLL, UNROLL_FULL, UNROLL_PARTIAL
@@ -44,9 +48,10 @@ PRINT_EVOLUTION: Final = Pass(
 )
 
 PASSES: Final[list[Pass]] = [
-    ALWAYS_INLINE, ARGUMENT_SPACES, DCE, DSE, FUNCTION_ATTRS, GLOBALDCE, GVN, INDVARS, INFER_ADDRESS_SPACES, INLINE,
-    INSTCOMBINE, LCSSA, LICM, LOOP_REDUCE, LOOP_ROTATE, LOOP_SIMPLIFY, MEM2REG, PRINT_EVOLUTION, SCCP, SIMPLIFYCFG,
-    SPLIT_OFFSETS, SROA, UNROLL, UNROLL_FULL, UNROLL_PARTIAL, VECTORISE,
+    ALWAYS_INLINE, ARGUMENT_SPACES, DCE, DSE, EXPAND_DIVISION, FUNCTION_ATTRS, GLOBALDCE, GVN, INDVARS,
+    INFER_ADDRESS_SPACES, INLINE, INSTCOMBINE, LCSSA, LICM, LOOP_REDUCE, LOOP_ROTATE, LOOP_SIMPLIFY, MEM2REG,
+    PRINT_EVOLUTION, PROMOTE_STORES, SCCP, SIMPLIFYCFG, SLSR, SPLIT_CHOICES, SPLIT_OFFSETS, SROA, UNROLL, UNROLL_FULL,
+    UNROLL_PARTIAL, VECTORISE,
 ]  # fmt: skip
 
 
@@ -61,11 +66,14 @@ def pipeline(level: int) -> list[Pass]:
         *across_functions,
         SROA,  # again, for the indices that have become constant and the branches that have become selects
         UNROLL_FULL,
+        SPLIT_CHOICES,
         LOOP_ROTATE,
         UNROLL_PARTIAL,
         SPLIT_OFFSETS,
+        SLSR,
         LICM,
         GVN,  # after hoisting, which brings together what several loops computed
+        PROMOTE_STORES,
         INSTCOMBINE,
         SIMPLIFYCFG,
         DSE,

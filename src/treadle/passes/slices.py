@@ -22,6 +22,7 @@ _MAX_LEAVES: Final = 256  # scalars in one aggregate access
 _MAX_FILLERS: Final = 64  # parts for bytes that are only ever copied
 _MAX_PIECES: Final = 1 << 14  # loads and stores that memcpy and memset become
 _MAX_INTEGER_BYTES: Final = 16
+_MAX_STRAY: Final = 1 << 15  # an offset within this cannot have wrapped back into the alloca
 
 
 class _Slice:
@@ -107,6 +108,8 @@ class _Splitter:
         if user.opcode == op.LOAD or (user.opcode == op.STORE and index == 1):
             slices: list[_Slice] = []
             self.accesses.append((user, slices))
+            if not 0 <= offset < self.size and abs(offset) < _MAX_STRAY and user.is_plain_access():
+                return True  # it cannot run, as in an unrolled turn that a test skips, so it needs no part
             type = user.type if user.opcode == op.LOAD else user.operands[0].type
             return user.is_plain_access() and self._add_leaves(type, offset, [], slices)
         if intrinsic_name(user) in LIFETIME_MARKERS:

@@ -30,7 +30,7 @@ from treadle.passes.ssa import is_promotable, promote
 _MAX_ROUNDS: Final = 8  # a round frees the allocas whose addresses were kept in those of the round before
 
 
-def _entry_allocas(function: Function) -> list[Instruction]:
+def entry_allocas(function: Function) -> list[Instruction]:
     found: list[Instruction] = []
     inst = function.entry.first
     while inst is not None:
@@ -43,7 +43,7 @@ def _entry_allocas(function: Function) -> list[Instruction]:
 def promote_allocas(function: Function, context: Context) -> bool:
     changed = remove_unreachable(function)
     for _ in range(_MAX_ROUNDS):
-        ready = [alloca for alloca in _entry_allocas(function) if is_promotable(alloca)]
+        ready = [alloca for alloca in entry_allocas(function) if is_promotable(alloca)]
         if not ready:
             break
         promote(function, ready)
@@ -52,7 +52,7 @@ def promote_allocas(function: Function, context: Context) -> bool:
 
 
 def replace_allocas(function: Function, context: Context) -> bool:
-    allocas = _entry_allocas(function)
+    allocas = entry_allocas(function)
     changed = bool(allocas) and remove_unreachable(function)
     for _ in range(_MAX_ROUNDS):
         ready: list[Instruction] = []

@@ -54,9 +54,9 @@ class _Joiner:
             if op.LOAD <= opcode <= op.ATOMIC_RMW or opcode == op.VA_ARG or (opcode == op.CALL and effects_of(inst)):
                 self.positions[inst] = len(self.accesses)
                 self.accesses.append(inst)
-                if (opcode == op.LOAD or opcode == op.STORE) and inst.is_plain_access():
-                    if _type_of(inst).bits in (32, 64) and self.legality.joins_accesses(inst):
-                        words.append(inst)
+                is_plain = (opcode == op.LOAD or opcode == op.STORE) and inst.is_plain_access()
+                if is_plain and _type_of(inst).bits in (32, 64) and self.legality.joins_accesses(inst):
+                    words.append(inst)
             inst = inst.next
         if len(words) < 2:
             return False
@@ -106,9 +106,8 @@ class _Joiner:
 
     def _align(self, access: Instruction, align: int) -> None:
         base = self.aliasing.region_of(access).address.base
-        if access.align < align:
-            if isinstance(base, GlobalVariable) or (isinstance(base, Instruction) and base.opcode == op.ALLOCA):
-                base.align = max(base.align, align)
+        if access.align < align and isinstance(base, (GlobalVariable, Instruction)):
+            base.align = max(base.align, align)
 
     def _can_meet(self, run: list[Instruction]) -> bool:
         places = [self.positions[each] for each in run]

@@ -22,13 +22,16 @@ class Legality(TargetInfo):
         self.access_bytes = 8  # the most that one aligned load or store moves
         self.access_lanes = 1  # and in how many registers
         self.atomic_bits = 32  # the narrowest compare-and-swap
-        self.multiply_high = ""  # an intrinsic for the upper half of an unsigned product of the widest integers
 
     def container(self, type: Type) -> Type:
         """The integer type that holds this one: itself, at least an i32, or a whole number of the widest."""
         if type.bits == 1 or type.bits in self.widths:
             return type
         return integer(32 if type.bits < 32 else align_up(type.bits, self.widths[-1]))
+
+    def high_product(self, bits: int, is_signed: bool) -> str:
+        """An intrinsic for the upper half of a product, if there is one."""
+        return ""
 
     def packs(self, element: Type) -> bool:
         """Whether a pair of these lives in one register."""

@@ -106,8 +106,9 @@ class _Limbs(Rewriter):
         make, half = self.make, self.bits // 2
         if is_zero(left) or is_zero(right):
             return self.zero
-        if self.legality.multiply_high:
-            return make.intrinsic(self.legality.multiply_high, [], [left, right])
+        intrinsic = self.legality.high_product(self.bits, False)
+        if intrinsic:
+            return make.intrinsic(intrinsic, [], [left, right])
         mask = (1 << half) - 1
         a, b, c, d = make.and_(left, mask), make.lshr(left, half), make.and_(right, mask), make.lshr(right, half)
         first = make.add(make.mul(b, c), make.lshr(make.mul(a, c), half))

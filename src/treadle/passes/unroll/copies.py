@@ -17,7 +17,7 @@ from treadle.passes.unroll.trips import simplified
 
 
 class Edge:
-    """An edge that has no target yet: operand `index` of a block's terminator, or the block's open end if that is -1."""
+    """An edge with no target yet: operand `index` of a block's terminator, or its open end if that is -1."""
 
     __slots__ = ("block", "index", "model", "values")
 

@@ -10,28 +10,31 @@ from treadle.analysis.pointers import object_of, object_size
 from treadle.ir import opcodes as op
 from treadle.ir.constants import Constant
 from treadle.ir.effects import effects_of
+from treadle.ir.layout import DataLayout
 from treadle.ir.module import Function
 from treadle.ir.values import Block, Instruction, Value
 from treadle.passes.cfg import delete_blocks, is_crowded, is_plain_branch, remove_unreachable
 from treadle.passes.edits import can_be_copied
-from treadle.passes.loop_forms import shallow_loops
+from treadle.passes.instcombine.driver import INSTCOMBINE
+from treadle.passes.loop_forms import merge_latches, shallow_loops
 from treadle.passes.manager import Context, Pass
-from treadle.passes.sroa import SROA
+from treadle.passes.simplifycfg import SIMPLIFYCFG
+from treadle.passes.sroa import SROA, entry_allocas
 from treadle.passes.ssa import promote
 from treadle.passes.unroll.copies import Copier
 from treadle.passes.unroll.hints import Hints
-from treadle.passes.unroll.partial import counter_of, lengthen, run_ahead
-from treadle.passes.unroll.trips import Trips, count_trips, exit_tests, start_of
+from treadle.passes.unroll.partial import Counter, counter_of, lengthen, run_ahead
+from treadle.passes.unroll.trips import Trips, count_trips, exit_tests, may_be_counted, start_of
 
 # Sizes of a loop once it is unrolled, in instructions that do not fold.
 _SIZE: Final = 100
 _GPU_SIZE: Final = 300
-_ARRAY_SIZE: Final = 4000  # on a GPU, where that may free an array from the stack
+_ARRAY_SIZE: Final = 6000  # on a GPU, where that may free an array from the stack
 _HINTED_SIZE: Final = 16_000
 _GROWTH: Final = 40_000  # all that is copied in one function, folded or not
 _MAX_ARRAY: Final = 1024  # bytes: a thread's registers hold no more
 _MAX_EXITS: Final = 256  # edges out of the copies, each of which lengthens phis
-_MAX_ROUNDS: Final = 8
+_MAX_ROUNDS: Final = 10
 _DEFAULT_COUNT: Final = 4  # for a hint that names none
 _MAX_COUNT: Final = 1024
 
@@ -41,6 +44,7 @@ class _Body:
 
     def __init__(self, loop: Loop) -> None:
         self.blocks = sorted(loop.blocks(), key=_number)
+        self.layout = loop.header.function.module.layout
         self.total = 0
         self.size = 1  # without what folds when the counters are constants
         self.is_copyable = True
@@ -62,15 +66,20 @@ class _Body:
             self.is_copyable = self.is_copyable and can_be_copied(inst)
             self.is_convergent = self.is_convergent or effects_of(inst) & op.CONVERGENT != 0
         elif opcode == op.PHI or opcode == op.BR:
+            if inst.type.is_pointer and any(_is_in_array(each, self.layout) for each in inst.operands):
+                self.indexes_array = True
             return
         elif opcode == op.GEP and not self.indexes_array:
-            base = object_of(inst)
-            if base is not None and base.opcode == op.ALLOCA and not _are_constants(inst.operands[1:], set()):
-                self.indexes_array = 0 <= object_size(base, inst.block.function.module.layout) <= _MAX_ARRAY
+            self.indexes_array = _is_in_array(inst, self.layout) and not _are_constants(inst.operands[1:], set())
         if op.ADD <= opcode <= op.SELECT and not inst.type.is_float and _are_constants(inst.operands, counted):
             counted.add(inst)
         elif opcode != op.COND_BR or inst.operands[0] not in counted:
             self.size += 1
+
+
+def _is_in_array(pointer: Value, layout: DataLayout) -> bool:
+    base = object_of(pointer)
+    return base is not None and base.opcode == op.ALLOCA and 0 <= object_size(base, layout) <= _MAX_ARRAY
 
 
 def _number(block: Block) -> int:
@@ -84,47 +93,67 @@ def _are_constants(values: list[Value], counted: set[Value]) -> bool:
     return True
 
 
+class _Plan:
+    """`count` turns become one. If they are all that `trips` has, no loop is left."""
+
+    def __init__(self, loop: Loop, body: _Body, count: int, trips: Trips | None, counter: Counter | None) -> None:
+        self.loop = loop
+        self.blocks = body.blocks
+        self.cost = body.total * count
+        self.count = count
+        self.trips = trips
+        self.counter = counter
+
+
 class _Round:
+    """Plans for loops of which none holds another, and only then edits, since that ends the analyses."""
+
     def __init__(self, function: Function, context: Context, budget: int, is_partial: bool) -> None:
         self.function = function
         self.is_gpu = context.target.is_gpu
         self.budget = budget
         self.is_partial = is_partial
         self.dominators = dominators_of(function)
-        self.slots: list[Instruction] = []
 
     def run(self) -> bool:
-        stale: set[Loop | None] = set()
+        plans: list[_Plan] = []
+        waiting: set[Loop | None] = set()
         for loop in shallow_loops(self.function):
-            if loop in stale or self._unroll(loop):
-                stale.add(loop.parent)
-        if stale:
+            plan = None if loop in waiting else self._plan(loop)
+            if plan is not None:
+                plans.append(plan)
+                self.budget -= plan.cost
+            if plan is not None or loop in waiting:
+                waiting.add(loop.parent)
+        slots: list[Instruction] = []
+        for each in plans:
+            self._carry_out(each, slots)
+        if plans:
             remove_unreachable(self.function)
-            if self.slots:
-                promote(self.function, self.slots)
-        return bool(stale)
+        if slots:
+            promote(self.function, slots)
+        return bool(plans)
 
-    def _unroll(self, loop: Loop) -> bool:
+    def _plan(self, loop: Loop) -> _Plan | None:
         hints = Hints(loop.hints())
         if len(loop.latches) != 1 or hints.count == 1 or (self.is_partial and not hints.is_wanted):
-            return False
-        tests = exit_tests(loop, self.dominators)
-        if not self.is_partial and not tests:
-            return False
+            return None
+        tests = [test for test in exit_tests(loop, self.dominators) if may_be_counted(loop, test)]
+        if not tests and not self.is_partial:
+            return None
         body, exits = _Body(loop), len(loop.exit_edges())
         if not body.is_copyable or not all(is_plain_branch(each.terminator) for each in loop.entries()):
-            return False
+            return None
         most = min(self.budget // body.total, self._allowance(loop, body, hints) // body.size)
         if exits > 1:
             most = min(most, _MAX_EXITS // exits)
         if self.is_partial:
-            return self._unroll_partly(loop, body, hints, tests, min(hints.count or _DEFAULT_COUNT, most, _MAX_COUNT))
-        for test in tests:
+            return _partial_plan(loop, body, hints, tests, min(hints.count or _DEFAULT_COUNT, most, _MAX_COUNT))
+        for test in tests if most else []:
             trips = count_trips(loop, test, min(most, hints.count or most) + 1)
             if trips is not None and (trips.is_exact or trips.count <= _MAX_EXITS):
-                self._unroll_fully(loop, body, trips)
-                return True
-        return False
+                return _Plan(loop, body, trips.count, trips, None)
+        return None
 
     def _allowance(self, loop: Loop, body: _Body, hints: Hints) -> int:
         if hints.is_wanted:
@@ -133,52 +162,55 @@ class _Round:
             return _ARRAY_SIZE
         return 0 if loop.children else _GPU_SIZE if self.is_gpu else _SIZE
 
-    def _unroll_fully(self, loop: Loop, body: _Body, trips: Trips) -> None:
-        self.budget -= body.total * trips.count
-        copier = Copier(loop, body.blocks, self.dominators)
-        edges = copier.entries()
-        for turn in range(1, trips.count + 1):
-            if edges:
-                test = trips.test if trips.is_exact or turn == trips.count else None
-                edges = copier.turn(copier.enter(loop.header, edges, False), test, turn < trips.count)
-        copier.mend_uses(self.slots)
-        delete_blocks(body.blocks)
-
-    def _unroll_partly(self, loop: Loop, body: _Body, hints: Hints, tests: list[Instruction], count: int) -> bool:
-        if count < 2 or (loop.children and not hints.count):
-            return False
-        trips = count_trips(loop, tests[-1], _MAX_COUNT) if tests else None
-        is_counted = trips is not None and trips.is_exact
-        # Threads that would have run a convergent operation together could be parted between the two loops.
-        counter = None if is_counted or body.is_convergent or not hints.allows_remainder else counter_of(loop)
-        if counter is None and not hints.count and not is_counted:
-            return False
-        self.budget -= body.total * count
-        copier = Copier(loop, body.blocks, self.dominators)
+    def _carry_out(self, plan: _Plan, slots: list[Instruction]) -> None:
+        copier, trips, counter = Copier(plan.loop, plan.blocks, self.dominators), plan.trips, plan.counter
         if counter is not None:
-            run_ahead(copier, count, counter)
-        elif trips is not None and is_counted:
-            lengthen(copier, count, trips.test, (trips.count - 1) % count)
+            run_ahead(copier, plan.count, counter)
+        elif trips is None:
+            lengthen(copier, plan.count, None, 0)
+        elif self.is_partial:
+            lengthen(copier, plan.count, trips.test, (trips.count - 1) % plan.count)
         else:
-            lengthen(copier, count, None, 0)
-        copier.mend_uses(self.slots)
+            _lay_out(copier, trips)
+        copier.mend_uses(slots)
         if counter is None:
-            delete_blocks(body.blocks)
-        return True
+            delete_blocks(plan.blocks)
+
+
+def _partial_plan(loop: Loop, body: _Body, hints: Hints, tests: list[Instruction], count: int) -> _Plan | None:
+    if count < 2 or (loop.children and not hints.count):
+        return None
+    trips = count_trips(loop, tests[-1], _MAX_COUNT) if tests else None
+    if trips is not None and trips.is_exact:
+        return _Plan(loop, body, count, trips, None)
+    # Threads that would have run a convergent operation together could be parted between the two loops.
+    counter = None if body.is_convergent or not hints.allows_remainder else counter_of(loop)
+    return None if counter is None and not hints.count else _Plan(loop, body, count, None, counter)
+
+
+def _lay_out(copier: Copier, trips: Trips) -> None:
+    edges = copier.entries()
+    for turn in range(1, trips.count + 1):
+        if edges:
+            test = trips.test if trips.is_exact or turn == trips.count else None
+            edges = copier.turn(copier.enter(copier.loop.header, edges, False), test, turn < trips.count)
 
 
 def _unroll(function: Function, context: Context, is_partial: bool) -> bool:
-    changed, budget = remove_unreachable(function), _GROWTH
+    changed, budget, is_tidy = remove_unreachable(function), _GROWTH, True
     for _ in range(_MAX_ROUNDS):
+        changed |= merge_latches(function)
         forest = loops_of(function)
-        if not forest.loops or not forest.is_reducible:
-            break
         work = _Round(function, context, budget, is_partial)
-        if not work.run():
+        if forest.loops and forest.is_reducible and work.run():
+            changed, budget, is_tidy = True, work.budget, is_partial
+            if not is_partial:  # what leaves memory now is not copied again with the loops around
+                context.run_on(function, [SROA])
+        elif not is_tidy and entry_allocas(function):  # an index may have come out of another array
+            context.run_on(function, [INSTCOMBINE, SIMPLIFYCFG, SROA])
+            is_tidy = True
+        else:
             break
-        changed, budget = True, work.budget
-        if not is_partial:  # what leaves memory now is not copied again with the loops around
-            context.run_on(function, [SROA])
     return changed
 
 

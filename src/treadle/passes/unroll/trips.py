@@ -1,4 +1,7 @@
-"""Counts a loop's turns by running its exit test on constants, which also serves counters that shift or multiply."""
+"""Counts a loop's turns by running its exit test on constants, just as the copies will fold it.
+
+Unlike a formula, that also says in which turn and at which branch a loop such as `while (i < 4 && a[i])` must end.
+"""
 
 from __future__ import annotations
 
@@ -7,13 +10,17 @@ from typing import Final
 from treadle.analysis.dominators import Dominators
 from treadle.analysis.loops import Loop
 from treadle.ir import opcodes as op
+from treadle.ir.arithmetic import integer_compare
 from treadle.ir.constants import FALSE, TRUE, Constant, ConstantInt
 from treadle.ir.fold import fold, fold_binary
+from treadle.ir.layout import DataLayout
 from treadle.ir.module import Module
 from treadle.ir.values import Block, Instruction, Value
+from treadle.passes.instcombine.patterns import constant_of
 
 _MAX_SLICE: Final = 24  # instructions that a test depends on
 _MAX_TESTS: Final = 4
+_MAX_SPAN: Final = 1024
 
 
 class Trips:
@@ -81,6 +88,10 @@ def exit_tests(loop: Loop, dominators: Dominators) -> list[Instruction]:
 
 def count_trips(loop: Loop, test: Instruction, limit: int) -> Trips | None:
     """When a test ends the loop, if that is known and within `limit` turns."""
+    return _span(loop, test, limit) or _run(loop, test, limit)
+
+
+def _run(loop: Loop, test: Instruction, limit: int) -> Trips | None:
     module, latch = loop.header.function.module, loop.latches[0]
     phis, steps = _slice(loop, test.operands[0])
     if not phis:
@@ -107,6 +118,72 @@ def count_trips(loop: Loop, test: Instruction, limit: int) -> Trips | None:
     return None
 
 
+def may_be_counted(loop: Loop, test: Instruction) -> bool:
+    """A quick look, which spares most loops a closer one."""
+    condition = test.operands[0]
+    for operand in condition.operands if condition.opcode == op.ICMP else []:
+        if not isinstance(operand, Constant) and loop.is_invariant(operand):
+            return _span(loop, test, _MAX_SPAN) is not None
+    return True
+
+
+def _is_carried(value: Value, loop: Loop) -> bool:
+    return isinstance(value, Instruction) and value.opcode == op.PHI and value.parent is loop.header
+
+
+class _Offset:
+    """A value as `origin + constant`, with the kinds of wrapping that the sum is free of."""
+
+    def __init__(self, value: Value, layout: DataLayout) -> None:
+        self.constant = 0
+        self.flags = op.NSW | op.NUW
+        for _ in range(_MAX_SLICE):
+            steps = layout.offsets(value) if value.opcode == op.GEP else None
+            added = constant_of(value, op.ADD)
+            if steps is not None and not steps.indices:
+                self.constant += steps.constant
+                self.flags &= op.NUW if value.flags & op.INBOUNDS else 0
+            elif added is not None:
+                self.constant += added.value
+                self.flags &= value.flags if added.value >= 0 else value.flags & op.NSW
+            else:
+                break
+            value = value.operands[0]
+        self.origin = value
+
+
+def _span(loop: Loop, test: Instruction, limit: int) -> Trips | None:
+    """For a counter whose start and bound are one value plus constants, as in `for (p = a; p != a + 4; p++)`."""
+    comparison, layout = test.operands[0], loop.header.function.module.layout
+    if not isinstance(comparison, Instruction) or comparison.opcode != op.ICMP:
+        return None
+    predicate = comparison.predicate if loop.contains(test.block.successors()[0]) else op.inverse(comparison.predicate)
+    tested, bound = _Offset(comparison.operands[0], layout), _Offset(comparison.operands[1], layout)
+    if _is_carried(bound.origin, loop):
+        predicate, tested, bound = op.swapped(predicate), bound, tested
+    phi = tested.origin
+    first = start_of(phi, loop.latches[0]) if isinstance(phi, Instruction) and _is_carried(phi, loop) else None
+    if first is None or not isinstance(phi, Instruction):
+        return None
+    start, step = _Offset(first, layout), _Offset(phi.value_from(loop.latches[0]), layout)
+    if start.origin is not bound.origin or step.origin is not phi:
+        return None
+    needed = 0 if predicate <= op.NE else op.NSW if predicate >= op.SGT else op.NUW
+    is_exact = tested.flags & bound.flags & start.flags & step.flags & needed == needed
+    distance = bound.constant - start.constant - tested.constant
+    # Whatever wraps, a counter that goes up by one comes to its bound, where a strict test fails.
+    if not is_exact and not (step.constant == 1 and distance >= 0 and predicate in (op.ULT, op.SLT)):
+        return None
+    half = 1 << (layout.bits_of(phi.type) - 1 if phi.type.is_int else 15)
+    for turn in range(limit):
+        gap = turn * step.constant - distance
+        if abs(gap) >= half:
+            break
+        if not integer_compare(predicate + op.SGT - op.UGT if op.UGT <= predicate <= op.ULE else predicate, gap, 0):
+            return Trips(test, turn + 1, is_exact)
+    return None
+
+
 def _slice(loop: Loop, condition: Value) -> tuple[list[Instruction], list[Instruction]]:
     """What the condition is computed from: the header's phis that start as constants, and in order the rest."""
     phis: list[Instruction] = []
@@ -119,11 +196,10 @@ def _slice(loop: Loop, condition: Value) -> tuple[list[Instruction], list[Instru
         if op.ADD <= inst.opcode <= op.SELECT:
             needed.add(inst)
             work += inst.operands
-        elif inst.opcode == op.PHI and inst.parent is loop.header:
-            if isinstance(start_of(inst, loop.latches[0]), Constant):
-                needed.add(inst)
-                phis.append(inst)
-                work.append(inst.value_from(loop.latches[0]))
+        elif _is_carried(inst, loop) and isinstance(start_of(inst, loop.latches[0]), Constant):
+            needed.add(inst)
+            phis.append(inst)
+            work.append(inst.value_from(loop.latches[0]))
     steps: list[Instruction] = []
     for block in loop.own_blocks if phis else []:
         steps += [each for each in block.instructions() if each in needed and each.opcode != op.PHI]

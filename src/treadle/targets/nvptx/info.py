@@ -13,6 +13,7 @@ from treadle.targets.nvptx.selection import atomic_rule, conversion_needs, rule_
 
 CLUSTER_SHARED: Final = 7
 SPACE_NAMES: Final = {**spaces.NAMES, CLUSTER_SHARED: "shared::cluster"}
+_LETTERS: Final = {16: "s", 32: "i", 64: "ll"}  # of C's integer types, in the names of intrinsics
 _OVERLAPPING: Final = [(spaces.SHARED, CLUSTER_SHARED), (spaces.GLOBAL, spaces.PARAM)]
 
 
@@ -31,7 +32,6 @@ class NvptxInfo(Legality):
         self.widths = [16, 32, 64]
         self.access_bytes = 16
         self.access_lanes = 4
-        self.multiply_high = "llvm.nvvm.mulhi.ull"
 
     def assumed_space(self, pointer: Value) -> int:
         if isinstance(pointer, Argument) and pointer.function.is_kernel and not self.machine.is_opencl:
@@ -63,6 +63,10 @@ class NvptxInfo(Legality):
 
     def registers_for(self, bits: int) -> int:
         return (bits + 31) // 32
+
+    def high_product(self, bits: int, is_signed: bool) -> str:
+        letters = _LETTERS.get(bits)
+        return "" if letters is None else f"llvm.nvvm.mulhi.{'' if is_signed else 'u'}{letters}"
 
     def packs(self, element: Type) -> bool:
         return element.is_float and element.bits == 16

@@ -7,6 +7,7 @@ from typing import Final
 from treadle.ir.module import Function, Module
 from treadle.passes.argument_spaces import ARGUMENT_SPACES
 from treadle.passes.dce import DCE
+from treadle.passes.division import EXPAND_DIVISION
 from treadle.passes.infer_address_spaces import INFER_ADDRESS_SPACES
 from treadle.passes.legalise.pipeline import LEGALISE, STEPS
 from treadle.passes.manager import Context, Pass
@@ -63,7 +64,7 @@ class NvptxTarget(Target):
             LOWER_ARGUMENTS,
             *([_PROMOTE_COPIES] if tidy else []),
             PLACE_ALLOCAS,
-            *([ARGUMENT_SPACES, INFER_ADDRESS_SPACES, DCE, MARK_INVARIANT_LOADS] if tidy else []),
+            *([ARGUMENT_SPACES, INFER_ADDRESS_SPACES, DCE, MARK_INVARIANT_LOADS, EXPAND_DIVISION] if tidy else []),
             LOWER_CALLS,  # nothing may move code from here on: a slot's accesses must stay beside their call
             *([_PROMOTE_PASSED] if tidy else []),
             LEGALISE,
