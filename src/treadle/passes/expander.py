@@ -103,11 +103,9 @@ class Expander:
         if value is not None:
             _drop_flags(flagged)
             return value
-        loop = expr.loop
-        if loop is None:
-            return self._remember(expr, self._compute(expr, self._hoisted(expr, before)))
-        derived = None if self.adds_counters and loop.contains(before.block) else self._from_counter(expr, loop)
-        return self.counter(expr) if derived is None else self.expand(derived, before)
+        if expr.loop is not None:
+            return self._recurrence(expr, before)
+        return self._remember(expr, self._compute(expr, self._hoisted(expr, before)))
 
     def can_reuse(self, value: Value) -> bool:
         return self._is_faithful(value, self.evolution.of(value), [])
@@ -120,20 +118,41 @@ class Expander:
         _drop_flags(flagged)
         return True
 
-    def _from_counter(self, recurrence: Expr, loop: Loop) -> Expr | None:
-        """A recurrence as arithmetic on a phi that counts its loop's iterations."""
-        evolution = self.evolution
+    def new_counters(self, expr: Expr, before: Instruction) -> list[Expr]:
+        """The recurrences for which expanding adds a phi to a loop around this place."""
+        loop = expr.loop
+        if not expr.evolves or self._existing(expr, before, []) is not None:
+            return []
+        found = [each for operand in expr.operands for each in self.new_counters(operand, before)]
+        if loop is not None and loop.contains(before.block) and self._source_of(expr, before) is None:
+            found.append(expr)
+        return found
+
+    def _source_of(self, recurrence: Expr, before: Instruction) -> Instruction | None:
+        """A phi that counts the iterations of a recurrence's loop, if the recurrence is to be computed from one."""
+        evolution, loop = self.evolution, recurrence.loop
+        assert loop is not None
+        if not recurrence.is_affine(loop) or (self.adds_counters and loop.contains(before.block)):
+            return None
         for phi in loop.header.phis()[:_MAX_CANDIDATES]:
             own = evolution.of(phi) if phi.type.is_int and evolution.describes(phi.type) and phi.uses else None
             if own is None or own.loop is not loop or not (own.step.equals(1) or own.step.equals(-1)):
                 continue
-            most = evolution.max_backedge_count(loop)
+            most = None if own.bits >= recurrence.bits else evolution.max_backedge_count(loop)
             is_wide = own.bits >= recurrence.bits or (most is not None and most >> own.bits == 0)
-            is_known = self.can_expand(own.start, loop.header.first_non_phi())
-            if is_wide and is_known and recurrence.is_affine(loop) and self.reuse(phi):
-                count = evolution.scale(evolution.subtract(evolution.unknown(phi), own.start), own.step.number)
-                return evolution.at_iteration(recurrence, count)
+            if is_wide and self.can_expand(own.start, before) and self.can_reuse(phi):
+                return phi
         return None
+
+    def _recurrence(self, recurrence: Expr, before: Instruction) -> Value:
+        evolution, phi = self.evolution, self._source_of(recurrence, before)
+        if phi is None:
+            return self.counter(recurrence)
+        self.reuse(phi)
+        own = evolution.of(phi)
+        count = evolution.scale(evolution.subtract(evolution.unknown(phi), own.start), own.step.number)
+        steps = evolution.multiply(recurrence.step, evolution.resize(count, recurrence.bits, False))
+        return self.expand(evolution.add(recurrence.start, steps), before)
 
     def counter(self, recurrence: Expr, step_before: Instruction | None = None) -> Instruction:
         """A new phi for a recurrence. Its step is added at the end of the latch, or at a place that dominates it."""

@@ -60,7 +60,7 @@ class Costs:
         self.evolution = uses.evolution
         self.target = target
         self._needs: dict[object, Need] = {}
-        self._steps = {phi.value_from(uses.latch): phi for phi in uses.loop.header.phis() if phi in uses.derived}
+        self._steps = {phi.value_from(uses.latch) for phi in uses.loop.header.phis() if phi in uses.derived}
 
     def _need(self, key: object, price: int, registers: int = 0) -> Need:
         found = self._needs.get(key)
@@ -89,6 +89,14 @@ class Costs:
             found = self._need(key, _ADD * words + _SETUP * setup, words)
         option.add(found)
         self._invariant(option, register.step, True)
+        if key is register and register not in self.uses.counters:
+            self._outer_counters(option, register.start)
+
+    def _outer_counters(self, option: Option, expr: Expr) -> None:
+        """A GPU's registers for the counters that an invariant adds to the loops around this one."""
+        if expr.evolves and self.target.is_gpu:
+            for recurrence in self.uses.expander.new_counters(expr, self.uses.entry):
+                option.add(self._need((recurrence,), 0, self._words(recurrence)))
 
     def _setup(self, expr: Expr) -> int:
         return self.uses.expander.cost(expr, self.uses.entry)
@@ -130,6 +138,7 @@ class Costs:
             return option
         if base is not None:
             self._invariant(option, base, group.kind != ADDRESS)
+            self._outer_counters(option, base)
         if group.kind == EXIT_TEST:
             option.add(self._need(group, _ADD * self._words(register)))
             return option
@@ -190,19 +199,25 @@ class Costs:
             elif value.opcode == op.PHI and value in self.uses.derived:
                 register = evolution.of(value)
                 self._counter(option, register if self.uses.counters.get(register) is value else value, register)
+                work.append(value.value_from(self.uses.latch))
             elif value in self.uses.derived or (value.opcode != op.PHI and evolution.of(value).value is not value):
                 price = self._price(value, value in ends)
+                if value in self._steps:  # one addition is paid for with the counter
+                    price = max(price - _ADD * self._words(evolution.of(value)), 0)
                 option.add(self._need(group if group.kind == EXIT_TEST and len(seen) == 1 else value, price))
                 if price > _SCALED_MODE and value.opcode != op.ICMP:
                     self._temporary(option, evolution.of(value))
-                work += value.operands[:-1] if value.opcode == op.CALL else value.operands
+                work += self._inputs(value)
         return option
+
+    def _inputs(self, inst: Instruction) -> list[Value]:
+        """Its operands, but for the step of a counter, which is paid for with that."""
+        operands = inst.operands[:-1] if inst.opcode == op.CALL else inst.operands
+        return [each for each in operands if each in self.uses.derived] if inst in self._steps else operands
 
     def _price(self, inst: Instruction, is_address: bool) -> int:
         opcode, target, operands = inst.opcode, self.target, inst.operands
         words = self._words(self.evolution.of(operands[0] if opcode == op.ICMP else inst))
-        if inst in self._steps and self._steps[inst] in operands:
-            return 0  # paid for with its counter
         if opcode == op.GEP:
             return self._price_of_address(inst, is_address, words)
         if opcode == op.TRUNC:

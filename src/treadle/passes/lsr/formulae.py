@@ -46,7 +46,10 @@ class Formulae:
     def _propose(self) -> list[Expr]:
         """The counters that exist, each use itself, and what reassociation leaves of it; those most wanted first."""
         evolution, uses = self.evolution, self.uses
-        votes: dict[Expr, int] = dict.fromkeys(uses.counters, 1 << 20)
+        votes: dict[Expr, int] = {}
+        for register in list(uses.counters)[:_MAX_PAIRS]:
+            if uses.expander.can_expand(register.start, uses.entry):
+                votes[register] = _MAX_PAIRS
         for group in uses.groups:
             if group.is_fixed or group.kind == OUTSIDE:
                 continue

@@ -76,7 +76,7 @@ class LoopUses:
         work = [phi for phi in self.loop.header.phis() if self._is_affine(phi)]
         for phi in work:
             self.derived[phi] = None
-            if self.expander.can_reuse(phi):
+            if self._has_plain_step(phi) and self.expander.can_reuse(phi):
                 self.counters.setdefault(self.evolution.of(phi), phi)
         while work and len(self.derived) <= _MAX_DERIVED and len(self.groups) <= _MAX_GROUPS:
             inst = work.pop()
@@ -101,6 +101,17 @@ class LoopUses:
         if not (type.is_pointer or (type.is_int and 1 < type.bits <= _MAX_BITS)):
             return False
         return evolution.of(inst).is_affine(self.loop)
+
+    def _has_plain_step(self, phi: Instruction) -> bool:
+        """Whether one addition steps it, as it would a new counter."""
+        later = phi.value_from(self.latch)
+        if later.opcode == op.GEP:
+            offsets = self.evolution.layout.offsets(later)
+            if offsets is None or sum(offsets.scales) > 1:
+                return False
+        elif later.opcode != op.ADD and later.opcode != op.SUB:
+            return False
+        return all(operand is phi or self.loop.is_invariant(operand) for operand in later.operands)
 
     def _is_late(self, at: Instruction) -> bool:
         if self.loop.contains(at.block):
