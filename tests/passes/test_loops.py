@@ -58,9 +58,9 @@ def test_a_header_with_a_convergent_call_is_not_copied():
 @pytest.mark.parametrize(
     ("shape", "turns", "result"),
     [
-        (dict(test="slt i32 %i, 3"), ["0", "1", "2"], 3),
-        (dict(start="16", test="sgt i32 %i, 0", step="ashr i32 %i, 2"), ["16", "4", "1"], 0),
-        (dict(test="slt i32 %i, 0"), [], 0),
+        ({"test": "slt i32 %i, 3"}, ["0", "1", "2"], 3),
+        ({"start": "16", "test": "sgt i32 %i, 0", "step": "ashr i32 %i, 2"}, ["16", "4", "1"], 0),
+        ({"test": "slt i32 %i, 0"}, [], 0),
     ],
 )
 def test_a_counted_loop_becomes_its_turns(shape, turns, result):
@@ -78,12 +78,12 @@ def test_a_window_keeps_its_tests_only_if_its_bound_may_wrap(flags, tests):
 @pytest.mark.parametrize(
     "shape",
     [
-        dict(test="slt i32 %i, 3", hint='disable"'),
-        dict(test="slt i32 %i, 3", hint='count", i32 1'),
-        dict(test="slt i32 %i, 1000"),
-        dict(test="slt i32 %i, 100000", hint='full"', head="call void @once()"),
-        dict(test="slt i32 %i, 3", head="call void @once()"),
-        dict(),
+        {"test": "slt i32 %i, 3", "hint": 'disable"'},
+        {"test": "slt i32 %i, 3", "hint": 'count", i32 1'},
+        {"test": "slt i32 %i, 1000"},
+        {"test": "slt i32 %i, 100000", "hint": 'full"', "head": "call void @once()"},
+        {"test": "slt i32 %i, 3", "head": "call void @once()"},
+        {},
     ],
 )
 def test_these_loops_are_left(shape):

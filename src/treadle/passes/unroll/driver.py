@@ -24,7 +24,7 @@ from treadle.passes.ssa import promote
 from treadle.passes.unroll.copies import Copier
 from treadle.passes.unroll.hints import Hints
 from treadle.passes.unroll.partial import Counter, counter_of, lengthen, run_ahead
-from treadle.passes.unroll.trips import Trips, count_trips, exit_tests, may_be_counted, start_of
+from treadle.passes.unroll.trips import TripCounter, Trips, exit_tests, may_be_counted, start_of
 
 # Sizes of a loop once it is unrolled, in instructions that do not fold.
 _SIZE: Final = 100
@@ -105,17 +105,21 @@ class _Plan:
         self.counter = counter
 
 
-class _Round:
-    """Plans for loops of which none holds another, and only then edits, since that ends the analyses."""
+class _Unroller:
+    """A round plans for loops of which none holds another, and only then edits, since that ends the analyses."""
 
-    def __init__(self, function: Function, context: Context, budget: int, is_partial: bool) -> None:
+    def __init__(self, function: Function, context: Context, is_partial: bool) -> None:
         self.function = function
         self.is_gpu = context.target.is_gpu
-        self.budget = budget
+        self.budget = _GROWTH
+        self.trips = TripCounter()
         self.is_partial = is_partial
         self.dominators = dominators_of(function)
 
-    def run(self) -> bool:
+    def round(self) -> bool:
+        if not loops_of(self.function).is_reducible:
+            return False
+        self.dominators = dominators_of(self.function)
         plans: list[_Plan] = []
         waiting: set[Loop | None] = set()
         for loop in shallow_loops(self.function):
@@ -141,19 +145,33 @@ class _Round:
         tests = [test for test in exit_tests(loop, self.dominators) if may_be_counted(loop, test)]
         if not tests and not self.is_partial:
             return None
-        body, exits = _Body(loop), len(loop.exit_edges())
+        body, exits = _Body(loop), loop.exit_edges()
         if not body.is_copyable or not all(is_plain_branch(each.terminator) for each in loop.entries()):
             return None
+        if any(is_crowded(edge[1]) for edge in exits):
+            return None
         most = min(self.budget // body.total, self._allowance(loop, body, hints) // body.size)
-        if exits > 1:
-            most = min(most, _MAX_EXITS // exits)
+        if len(exits) > 1:
+            most = min(most, _MAX_EXITS // len(exits))
         if self.is_partial:
-            return _partial_plan(loop, body, hints, tests, min(hints.count or _DEFAULT_COUNT, most, _MAX_COUNT))
-        for test in tests if most else []:
-            trips = count_trips(loop, test, min(most, hints.count or most) + 1)
+            return self._partial_plan(loop, body, hints, tests, min(hints.count or _DEFAULT_COUNT, most, _MAX_COUNT))
+        for test in tests if most > 0 else []:
+            trips = self.trips.count(loop, test, min(most, hints.count or most) + 1)
             if trips is not None and (trips.is_exact or trips.count <= _MAX_EXITS):
                 return _Plan(loop, body, trips.count, trips, None)
         return None
+
+    def _partial_plan(
+        self, loop: Loop, body: _Body, hints: Hints, tests: list[Instruction], count: int
+    ) -> _Plan | None:
+        if count < 2 or (loop.children and not hints.count):
+            return None
+        trips = self.trips.count(loop, tests[-1], _MAX_COUNT) if tests else None
+        if trips is not None and trips.is_exact:
+            return _Plan(loop, body, count, trips, None)
+        # Threads that would have run a convergent operation together could be parted between the two loops.
+        counter = None if body.is_convergent or not hints.allows_remainder else counter_of(loop)
+        return None if counter is None and not hints.count else _Plan(loop, body, count, None, counter)
 
     def _allowance(self, loop: Loop, body: _Body, hints: Hints) -> int:
         if hints.is_wanted:
@@ -177,17 +195,6 @@ class _Round:
             delete_blocks(plan.blocks)
 
 
-def _partial_plan(loop: Loop, body: _Body, hints: Hints, tests: list[Instruction], count: int) -> _Plan | None:
-    if count < 2 or (loop.children and not hints.count):
-        return None
-    trips = count_trips(loop, tests[-1], _MAX_COUNT) if tests else None
-    if trips is not None and trips.is_exact:
-        return _Plan(loop, body, count, trips, None)
-    # Threads that would have run a convergent operation together could be parted between the two loops.
-    counter = None if body.is_convergent or not hints.allows_remainder else counter_of(loop)
-    return None if counter is None and not hints.count else _Plan(loop, body, count, None, counter)
-
-
 def _lay_out(copier: Copier, trips: Trips) -> None:
     edges = copier.entries()
     for turn in range(1, trips.count + 1):
@@ -197,13 +204,12 @@ def _lay_out(copier: Copier, trips: Trips) -> None:
 
 
 def _unroll(function: Function, context: Context, is_partial: bool) -> bool:
-    changed, budget, is_tidy = remove_unreachable(function), _GROWTH, True
+    changed, is_tidy = remove_unreachable(function), True
+    unroller = _Unroller(function, context, is_partial)
     for _ in range(_MAX_ROUNDS):
         changed |= merge_latches(function)
-        forest = loops_of(function)
-        work = _Round(function, context, budget, is_partial)
-        if forest.loops and forest.is_reducible and work.run():
-            changed, budget, is_tidy = True, work.budget, is_partial
+        if unroller.round():
+            changed, is_tidy = True, is_partial
             if not is_partial:  # what leaves memory now is not copied again with the loops around
                 context.run_on(function, [SROA])
         elif not is_tidy and entry_allocas(function):  # an index may have come out of another array

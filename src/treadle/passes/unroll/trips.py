@@ -21,6 +21,7 @@ from treadle.passes.instcombine.patterns import constant_of
 _MAX_SLICE: Final = 24  # instructions that a test depends on
 _MAX_TESTS: Final = 4
 _MAX_SPAN: Final = 1024
+_MAX_TURNS: Final = 50_000
 
 
 class Trips:
@@ -86,36 +87,42 @@ def exit_tests(loop: Loop, dominators: Dominators) -> list[Instruction]:
     return tests[:_MAX_TESTS]
 
 
-def count_trips(loop: Loop, test: Instruction, limit: int) -> Trips | None:
-    """When a test ends the loop, if that is known and within `limit` turns."""
-    return _span(loop, test, limit) or _run(loop, test, limit)
+class TripCounter:
+    """For the loops of one function, which share a budget."""
 
+    def __init__(self) -> None:
+        self.budget = _MAX_TURNS
 
-def _run(loop: Loop, test: Instruction, limit: int) -> Trips | None:
-    module, latch = loop.header.function.module, loop.latches[0]
-    phis, steps = _slice(loop, test.operands[0])
-    if not phis:
+    def count(self, loop: Loop, test: Instruction, limit: int) -> Trips | None:
+        """When a test ends the loop, if that is known and within `limit` turns."""
+        return _span(loop, test, limit) or self._run(loop, test, limit)
+
+    def _run(self, loop: Loop, test: Instruction, limit: int) -> Trips | None:
+        module, latch = loop.header.function.module, loop.latches[0]
+        phis, steps = _slice(loop, test.operands[0])
+        if not phis:
+            return None
+        leaving = FALSE if loop.contains(test.block.successors()[0]) else TRUE
+        values: dict[Value, Value] = {phi: start_of(phi, latch) or phi for phi in phis}
+        is_exact = True
+        for count in range(1, min(limit, self.budget) + 1):
+            self.budget -= 1
+            for inst in steps:
+                values[inst] = simplified(module, inst, [values.get(each, each) for each in inst.operands]) or inst
+            outcome = values.get(test.operands[0])
+            if outcome is leaving:
+                return Trips(test, count, is_exact)
+            if not isinstance(outcome, ConstantInt):
+                if test.operands[0].opcode == op.ICMP:
+                    return None
+                is_exact = False
+            following: dict[Value, Value] = {}
+            for phi in phis:
+                value = phi.value_from(latch)
+                value = values.get(value, value)
+                following[phi] = value if isinstance(value, Constant) else phi
+            values = following
         return None
-    leaving = FALSE if loop.contains(test.block.successors()[0]) else TRUE
-    values: dict[Value, Value] = {phi: start_of(phi, latch) or phi for phi in phis}
-    is_exact = True
-    for count in range(1, limit + 1):
-        for inst in steps:
-            values[inst] = simplified(module, inst, [values.get(each, each) for each in inst.operands]) or inst
-        outcome = values.get(test.operands[0])
-        if outcome is leaving:
-            return Trips(test, count, is_exact)
-        if not isinstance(outcome, ConstantInt):
-            if test.operands[0].opcode == op.ICMP:
-                return None
-            is_exact = False
-        following: dict[Value, Value] = {}
-        for phi in phis:
-            value = phi.value_from(latch)
-            value = values.get(value, value)
-            following[phi] = value if isinstance(value, Constant) else phi
-        values = following
-    return None
 
 
 def may_be_counted(loop: Loop, test: Instruction) -> bool:
@@ -175,7 +182,7 @@ def _span(loop: Loop, test: Instruction, limit: int) -> Trips | None:
     if not is_exact and not (step.constant == 1 and distance >= 0 and predicate in (op.ULT, op.SLT)):
         return None
     half = 1 << (layout.bits_of(phi.type) - 1 if phi.type.is_int else 15)
-    for turn in range(limit):
+    for turn in range(min(limit, _MAX_SPAN)):
         gap = turn * step.constant - distance
         if abs(gap) >= half:
             break

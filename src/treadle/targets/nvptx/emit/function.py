@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from treadle.analysis.dominators import dominators_of
 from treadle.ir import opcodes as op
-from treadle.ir.constants import ConstantInt, Undef
-from treadle.ir.metadata import MDNode
+from treadle.ir.constants import Undef
 from treadle.ir.module import Function
 from treadle.ir.values import Argument, Block, Instruction
+from treadle.passes.unroll.hints import Hints
 from treadle.targets.nvptx.emit import arithmetic, calls, casts, memory
 from treadle.targets.nvptx.emit.coalescing import coalesce
 from treadle.targets.nvptx.emit.folding import is_composite, is_widening
@@ -69,17 +69,6 @@ def _share_register(frame: Frame, inst: Instruction) -> None:
         frame.registers[inst] = frame.register(source)
 
 
-def _forbids_unrolling(branch: Instruction) -> bool:
-    loop = branch.attachment("llvm.loop")
-    for hint in [] if loop is None else loop.operands:
-        if isinstance(hint, MDNode) and not hint.kind:
-            name, count = hint.string_at(0), hint.value_at(1)
-            is_once = name == "llvm.loop.unroll.count" and isinstance(count, ConstantInt) and count.value == 1
-            if is_once or name == "llvm.loop.unroll.disable":
-                return True
-    return False
-
-
 class _Body:
     def __init__(self, function: Function, headers: Headers) -> None:
         self.function = function
@@ -138,7 +127,7 @@ class _Body:
     def _rolled_loops(self) -> set[Block]:
         found: set[Block] = set()
         for block in self.order:
-            if block.terminator.metadata is not None and _forbids_unrolling(block.terminator):
+            if block.terminator.metadata is not None and Hints(block.terminator.attachment("llvm.loop")).count == 1:
                 found.update([each for each in block.successors() if each.number <= block.number])
         return found
 
