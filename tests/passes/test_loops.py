@@ -81,7 +81,7 @@ def test_a_window_keeps_its_tests_only_if_its_bound_may_wrap(flags, tests):
         {"test": "slt i32 %i, 3", "hint": 'disable"'},
         {"test": "slt i32 %i, 3", "hint": 'count", i32 1'},
         {"test": "slt i32 %i, 1000"},
-        {"test": "slt i32 %i, 100000", "hint": 'full"', "head": "call void @once()"},
+        {"test": "slt i32 %i, 100000", "hint": 'full"'},
         {"test": "slt i32 %i, 3", "head": "call void @once()"},
         {},
     ],
@@ -125,10 +125,8 @@ exit:
   call i32 (ptr, ...) @printf(ptr @format, i32 %more)
   ret void
 }}""")
-            for bound, distance in itertools.product((-32750, -20, 20, 32750), (-19, -1, 0, 1, 3, 4, 5, 8, 17)):
-                calls.append(
-                    f"call void {name}(i16 {bound + distance % 18 * (-1 if distance > 0 else 1)}, i16 {bound}, i16 {step})"
-                )
+            for bound, distance in itertools.product((-32750, -20, 20, 32750), (-17, -8, -5, -4, -3, -1, 0, 1, 4, 17)):
+                calls.append(f"call void {name}(i16 {bound + distance}, i16 {bound}, i16 {step})")
     text = "\n".join([
         '@format = constant [4 x i8] c"%d\\0A\\00"', "declare i32 @printf(ptr, ...)", *functions,
         "define i32 @main() {", *calls, "ret i32 0 }", '!0 = distinct !{!0, !{!"llvm.loop.unroll.count", i32 4}}',
