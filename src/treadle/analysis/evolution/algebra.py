@@ -97,6 +97,9 @@ class Algebra:
     def add(self, left: Expr, right: Expr) -> Expr:
         if left.kind == CONSTANT and right.kind == CONSTANT:
             return self.constant(left.bits, left.number + right.number)
+        loop = left.loop
+        if loop is not None and right.rank < left.rank:
+            return self.recurrence(self.add(left.start, right), left.step, loop)
         return left if right.equals(0) else right if left.equals(0) else self.sum([left, right])
 
     def offset(self, expr: Expr, number: int) -> Expr:

@@ -202,20 +202,26 @@ def _read_recurrence(evolution: Evolution, phi: Value) -> Expr | None:
         return None
     loop = loops_of(evolution.function).innermost.get(phi.block)
     both = None if loop is None or loop.header is not phi.block else sides(phi, loop)
-    if loop is None or both is None or not _is_arithmetic(both[1], loop):
+    if loop is None or both is None:
+        return None
+    back = both[1]
+    is_plain = back.opcode == op.ADD and back.operands[0] is phi and loop.is_invariant(back.operands[1])
+    if not is_plain and not _is_arithmetic(back, loop):
         return None
     itself, mark = evolution.unknown(phi), len(evolution.history)
     evolution.known[phi] = itself
     evolution.depth += 1
-    start, later = evolution.of(both[0]), evolution.of(both[1])
+    start, later = evolution.of(both[0]), evolution.of(back.operands[1] if is_plain else back)
     evolution.depth -= 1
-    found = _solve(evolution, itself, start, later, loop) if start.is_invariant(loop) else None
+    if not start.is_invariant(loop):
+        return None
+    found = evolution.recurrence(start, later, loop) if is_plain else _solve(evolution, itself, start, later, loop)
     if found is not None:
         for value in evolution.history[mark:]:
             if value in evolution.known and evolution.known[value].holds(itself):
                 del evolution.known[value]
-        if found.loop is loop and both[1].opcode == op.ADD and both[1].operands[0] is phi and _is_tested(both[1], loop):
-            found.flags |= both[1].flags
+        if is_plain and found.loop is loop and back.flags and _is_tested(back, loop):
+            found.flags |= back.flags
     return found
 
 
