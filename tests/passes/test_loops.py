@@ -145,3 +145,23 @@ def test_a_sum_stays_in_a_register_unless_another_access_may_see_it(extra, noali
     body = after("O3", loop(f"{SUM}store i32 %s, ptr %p; {extra}", noalias=noalias))
     [turn] = re.findall(r"(?ms)^body:.*?br i1", body)
     assert ("store" not in turn) == moves and body.count("store") == 1
+
+
+def test_a_loop_may_take_its_bound_from_one_that_is_unrolled_with_it():
+    def turns(name, source, bound, target, hint):
+        return f"""{name}:
+  %{name}.i = phi i32 [0, %{source}], [%{name}.next, %{name}]
+  call i32 (ptr, ...) @printf(ptr @format, i32 %{name}.i)
+  %{name}.next = add i32 %{name}.i, 1
+  %{name}.stays = icmp slt i32 %{name}.next, {bound}
+  br i1 %{name}.stays, label %{name}, label %{target}, !llvm.loop !{hint}"""
+
+    loops = [turns("a", "entry", "%bound", "b", 0), turns("b", "a", "%a.next", "c", 1)]
+    loops.append(turns("c", "b", "%b.next", "exit", 2))
+    text = "\n".join([
+        '@format = constant [4 x i8] c"%d\\0A\\00"', "declare i32 @printf(ptr, ...)", "define i32 @main(i32 %count) {",
+        "entry:", "%bound = add i32 %count, 5", "br label %a", *loops, "exit:", "ret i32 0 }",
+        *[f'!{n} = distinct !{{!{n}, !{{!"llvm.loop.unroll.count", i32 2}}}}' for n in range(3)],
+    ])  # fmt: skip
+    unrolled = optimised(text, "loop-unroll")
+    assert unrolled.count("@printf(ptr @format") == 3 * 3 and output_of(unrolled) == output_of(text)

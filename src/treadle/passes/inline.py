@@ -84,6 +84,8 @@ class _Inliner:
     def run(self) -> bool:
         changed = False
         for function in self.graph.order:
+            if function.first is None:  # its body has moved into its one caller
+                continue
             self._inline_into(function, _GROWTH_FACTOR)
             for _ in range(_MAX_ROUNDS):
                 changed |= self.context.run_on(function, self.cleanup)

@@ -40,7 +40,10 @@ def inline_call(call: Instruction, callee: Function) -> None:
         copied = parameter.attributes.type("byval")
         given = call.operands[parameter.index]
         cloner.values[parameter] = given if copied is None else _pass_by_value(call, parameter, copied)
-    blocks = cloner.clone_blocks(callee.blocks(), caller, call.block.next)
+    if _is_needed_elsewhere(callee):
+        blocks = cloner.clone_blocks(callee.blocks(), caller, call.block.next)
+    else:
+        blocks = _take_body(callee, cloner, call.block)
     for block in blocks:
         for inst in block.instructions():
             if call.loc.debug is None:
@@ -51,6 +54,25 @@ def inline_call(call: Instruction, callee: Function) -> None:
         _splice(call, blocks[0])
     else:
         _connect(call, blocks)
+
+
+def _is_needed_elsewhere(callee: Function) -> bool:
+    """Besides this call. Debug records are only rewritten by copying."""
+    if not callee.is_local or callee.is_kernel or len(callee.uses) > 1:
+        return True
+    return callee.comdat is not None or callee.handles is not None or callee.attachment("dbg") is not None
+
+
+def _take_body(callee: Function, cloner: Cloner, after: Block) -> list[Block]:
+    """Moves the blocks, which is quicker than copying them. The inliner deletes the function that is left."""
+    blocks, following = callee.blocks(), after.next
+    for parameter in callee.arguments:
+        parameter.replace_uses(cloner.values[parameter])
+    for block in blocks:
+        after.function.place(block, following)
+        for inst in block.instructions():
+            cloner.adapt(inst)
+    return blocks
 
 
 def _splice(call: Instruction, body: Block) -> None:

@@ -107,8 +107,10 @@ class _Splitting:
             return False
         total.constant = wrap(total.constant, width)
         self.addresses[gep] = (base, total)
-        if is_tidy and len(total.terms) == 1 and not total.constant and isinstance(gep, Instruction):
-            self.made.setdefault((base, *total.terms[0]), []).append(gep)
+        if is_tidy and len(steps.indices) == 1 and not total.constant and inner is None:
+            value, how, scale = total.terms[0]
+            if isinstance(gep, Instruction) and _only_widens(steps.indices[0], value):
+                self.made.setdefault((base, value, how, scale), []).append(gep)
         return not is_tidy and self.target.is_legal_address(gep.type.space, False, total.constant, True, 0)
 
     def _sum(self, value: Value, how: int, depth: int) -> _Sum:
@@ -176,6 +178,13 @@ class _Splitting:
 def _age(term: tuple[Value, int, int]) -> int:
     value = term[0]
     return value.block.number if isinstance(value, Instruction) else -1
+
+
+def _only_widens(index: Value, value: Value) -> bool:
+    """Whether an index is poison only where the value is."""
+    if index.opcode == op.SEXT or index.opcode == op.ZEXT:
+        return index.operands[0] is value and (not index.flags or is_non_negative(value))
+    return index is value
 
 
 def _is_accessed(gep: Instruction) -> bool:

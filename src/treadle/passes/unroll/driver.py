@@ -23,7 +23,7 @@ from treadle.passes.sroa import SROA, entry_allocas
 from treadle.passes.ssa import promote
 from treadle.passes.unroll.copies import Copier
 from treadle.passes.unroll.hints import Hints
-from treadle.passes.unroll.partial import Counter, counter_of, lengthen, run_ahead
+from treadle.passes.unroll.partial import counter_of, lengthen, run_ahead
 from treadle.passes.unroll.trips import TripCounter, Trips, exit_tests, may_be_counted, start_of
 
 # Sizes of a loop once it is unrolled, in instructions that do not fold.
@@ -96,13 +96,13 @@ def _are_constants(values: list[Value], counted: set[Value]) -> bool:
 class _Plan:
     """`count` turns become one. If they are all that `trips` has, no loop is left."""
 
-    def __init__(self, loop: Loop, body: _Body, count: int, trips: Trips | None, counter: Counter | None) -> None:
+    def __init__(self, loop: Loop, body: _Body, count: int, trips: Trips | None, has_remainder: bool) -> None:
         self.loop = loop
         self.blocks = body.blocks
         self.cost = body.total * count
         self.count = count
         self.trips = trips
-        self.counter = counter
+        self.has_remainder = has_remainder
 
 
 class _Unroller:
@@ -158,7 +158,7 @@ class _Unroller:
         for test in tests if most > 0 else []:
             trips = self.trips.count(loop, test, min(most, hints.count or most) + 1)
             if trips is not None and (trips.is_exact or trips.count <= _MAX_EXITS):
-                return _Plan(loop, body, trips.count, trips, None)
+                return _Plan(loop, body, trips.count, trips, False)
         return None
 
     def _partial_plan(
@@ -168,10 +168,10 @@ class _Unroller:
             return None
         trips = self.trips.count(loop, tests[-1], _MAX_COUNT) if tests else None
         if trips is not None and trips.is_exact:
-            return _Plan(loop, body, count, trips, None)
+            return _Plan(loop, body, count, trips, False)
         # Threads that would have run a convergent operation together could be parted between the two loops.
-        counter = None if body.is_convergent or not hints.allows_remainder else counter_of(loop)
-        return None if counter is None and not hints.count else _Plan(loop, body, count, None, counter)
+        has_remainder = not body.is_convergent and hints.allows_remainder and counter_of(loop) is not None
+        return _Plan(loop, body, count, None, has_remainder) if has_remainder or hints.count else None
 
     def _allowance(self, loop: Loop, body: _Body, hints: Hints) -> int:
         if hints.is_wanted:
@@ -181,7 +181,10 @@ class _Unroller:
         return 0 if loop.children else _GPU_SIZE if self.is_gpu else _SIZE
 
     def _carry_out(self, plan: _Plan, slots: list[Instruction]) -> None:
-        copier, trips, counter = Copier(plan.loop, plan.blocks, self.dominators), plan.trips, plan.counter
+        counter = counter_of(plan.loop) if plan.has_remainder else None  # an earlier loop may have held its bound
+        if plan.has_remainder and counter is None:
+            return
+        copier, trips = Copier(plan.loop, plan.blocks, self.dominators), plan.trips
         if counter is not None:
             run_ahead(copier, plan.count, counter)
         elif trips is None:
