@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import Final
 
 from treadle.analysis.aliasing import Aliasing
-from treadle.analysis.pointers import known_alignment
+from treadle.analysis.pointers import known_alignment, object_size
 from treadle.ir import opcodes as op
 from treadle.ir import types
 from treadle.ir.builder import Builder
@@ -100,7 +100,7 @@ class _Joiner:
         if isinstance(base, GlobalVariable):
             if not base.is_local or not base.align or "section" in base.properties:
                 return False
-        elif base.opcode != op.ALLOCA:
+        elif base.opcode != op.ALLOCA or object_size(base, self.layout) % align:  # padding would grow the stack
             return False
         return address.offset % align == 0 and all(term[1] % align == 0 for term in address.terms)
 

@@ -34,6 +34,7 @@ _HINTED_SIZE: Final = 16_000
 _GROWTH: Final = 40_000  # all that is copied in one function, folded or not
 _MAX_ARRAY: Final = 1024  # bytes: a thread's registers hold no more
 _MAX_EXITS: Final = 256  # edges out of the copies, each of which lengthens phis
+_PLAIN_EXITS: Final = 8  # tests that are left, where nothing but branches is gained
 _MAX_ROUNDS: Final = 10
 _DEFAULT_COUNT: Final = 4  # for a hint that names none
 _MAX_COUNT: Final = 1024
@@ -157,7 +158,8 @@ class _Unroller:
             return self._partial_plan(loop, body, hints, tests, min(hints.count or _DEFAULT_COUNT, most, _MAX_COUNT))
         for test in tests if most > 0 else []:
             trips = self.trips.count(loop, test, min(most, hints.count or most) + 1)
-            if trips is not None and (trips.is_exact or trips.count <= _MAX_EXITS):
+            most_tests = _MAX_EXITS if hints.is_wanted or body.indexes_array else _PLAIN_EXITS
+            if trips is not None and (trips.is_exact or trips.count <= most_tests):
                 return _Plan(loop, body, trips.count, trips, False)
         return None
 

@@ -8,18 +8,20 @@ from __future__ import annotations
 from typing import Final
 
 from treadle.analysis.dominators import Dominators
+from treadle.analysis.known_bits import known_bits
 from treadle.analysis.loops import Loop
 from treadle.ir import opcodes as op
 from treadle.ir.arithmetic import integer_compare
 from treadle.ir.constants import FALSE, TRUE, Constant, ConstantInt
 from treadle.ir.fold import fold, fold_binary
 from treadle.ir.layout import DataLayout
-from treadle.ir.module import Module
+from treadle.ir.module import Module, intrinsic_name
 from treadle.ir.values import Block, Instruction, Value
 from treadle.passes.instcombine.patterns import constant_of
 
 _MAX_SLICE: Final = 24  # instructions that a test depends on
 _MAX_TESTS: Final = 4
+_MAX_CEILING: Final = 64
 _MAX_SPAN: Final = 1024
 _MAX_TURNS: Final = 50_000
 
@@ -104,11 +106,15 @@ class TripCounter:
             return None
         leaving = FALSE if loop.contains(test.block.successors()[0]) else TRUE
         values: dict[Value, Value] = {phi: start_of(phi, latch) or phi for phi in phis}
-        is_exact = True
+        ceiling = _ceiling(loop, test)
+        is_exact = ceiling is None
         for count in range(1, min(limit, self.budget) + 1):
             self.budget -= 1
             for inst in steps:
-                values[inst] = simplified(module, inst, [values.get(each, each) for each in inst.operands]) or inst
+                operands = [values.get(each, each) for each in inst.operands]
+                if ceiling is not None and inst is test.operands[0]:
+                    operands[1] = ceiling
+                values[inst] = simplified(module, inst, operands) or inst
             outcome = values.get(test.operands[0])
             if outcome is leaving:
                 return Trips(test, count, is_exact)
@@ -130,8 +136,28 @@ def may_be_counted(loop: Loop, test: Instruction) -> bool:
     condition = test.operands[0]
     for operand in condition.operands if condition.opcode == op.ICMP else []:
         if not isinstance(operand, Constant) and loop.is_invariant(operand):
-            return _span(loop, test, _MAX_SPAN) is not None
+            return _ceiling(loop, test) is not None or _span(loop, test, _MAX_SPAN) is not None
     return True
+
+
+def _ceiling(loop: Loop, test: Instruction) -> Value | None:
+    """For a loop that stays while `i < n`, or `<=`, a small constant that the invariant `n` cannot pass."""
+    comparison = test.operands[0]
+    if not isinstance(comparison, Instruction) or comparison.opcode != op.ICMP:
+        return None
+    predicate, bound = _staying_predicate(loop, test, comparison), comparison.operands[1]
+    if predicate not in (op.ULT, op.ULE, op.SLT, op.SLE) or not isinstance(bound, Instruction):
+        return None
+    if not bound.type.is_int or bound.type.bits < 8 or not loop.is_invariant(bound):
+        return None
+    most = ~known_bits(bound)[0] & ((1 << bound.type.bits) - 1)
+    if intrinsic_name(bound) == ("llvm.smin" if predicate >= op.SGT else "llvm.umin"):
+        most = min([most] + [each.unsigned for each in bound.operands if isinstance(each, ConstantInt)])
+    return bound.block.function.module.constants.integer(bound.type, most) if most <= _MAX_CEILING else None
+
+
+def _staying_predicate(loop: Loop, test: Instruction, comparison: Instruction) -> int:
+    return comparison.predicate if loop.contains(test.block.successors()[0]) else op.inverse(comparison.predicate)
 
 
 def _is_carried(value: Value, loop: Loop) -> bool:
@@ -164,7 +190,7 @@ def _span(loop: Loop, test: Instruction, limit: int) -> Trips | None:
     comparison, layout = test.operands[0], loop.header.function.module.layout
     if not isinstance(comparison, Instruction) or comparison.opcode != op.ICMP:
         return None
-    predicate = comparison.predicate if loop.contains(test.block.successors()[0]) else op.inverse(comparison.predicate)
+    predicate = _staying_predicate(loop, test, comparison)
     tested, bound = _Offset(comparison.operands[0], layout), _Offset(comparison.operands[1], layout)
     if _is_carried(bound.origin, loop):
         predicate, tested, bound = op.swapped(predicate), bound, tested
