@@ -11,6 +11,7 @@ SOURCE = Path("src/treadle")
 # compiler takes far longer over one large library than over its parts, and builds the parts side by side.
 GROUPS = {
     "nvptx": ["targets", "passes/legalise"],
+    "downgrade": ["passes/downgrade"],
     "passes": ["passes"],
     "ir": ["ir"],
     "bitcode": ["formats/bitstream", "formats/llvm/bitcode"],
@@ -19,7 +20,7 @@ GROUPS = {
     "analysis": ["analysis"],
 }
 # These gain nothing, or are imported too seldom to be worth loading with the core.
-INTERPRETED = ["driver/api.py", "passes/print_evolution.py", "driver/suggestions.py", "passes/downgrade"]
+INTERPRETED = ["driver/api.py", "passes/print_evolution.py", "driver/suggestions.py"]
 
 
 def is_under(file, paths):
@@ -37,7 +38,7 @@ def extensions():
         files = [file for file in files if not is_under(file, paths)]
     groups = [group for group in groups if group[0]]
     every = [file for members, _ in groups for file in members]
-    made = mypycify(every, separate=groups, opt_level=os.environ.get("TREADLE_CC_LEVEL", "2"), debug_level="0")
+    made = mypycify(every, separate=groups, opt_level="2", debug_level="0")
     for extension in made if os.name == "posix" else []:
         # Otherwise every call between two compiled functions goes through the dynamic linker, and none is inlined.
         extension.extra_compile_args += ["-fvisibility=hidden", "-fno-plt", "-w"]
