@@ -236,6 +236,11 @@ class Writer:
             bound = self.let(f"and i32 {self.load(self.counters[-1][0])}, {most}")
         elif kind == "uniform" or kind == "divergent":
             bound = self.let(f"urem i32 {'%n' if kind == 'uniform' else self.value(2)}, {most + 1}")
+        if kind == "divergent" and self.pick([False, True]):
+            wanted, predicate = self.let(f"and i32 {self.value(2)}, 255"), self.pick(["slt", "ult", "sgt"])
+            arms = [most, wanted] if predicate == "sgt" else [wanted, most]
+            is_first = self.let(f"icmp {predicate} i32 {wanted}, {most}")
+            bound = self.let(f"select i1 {is_first}, i32 {arms[0]}, i32 {arms[1]}")
         step = self.pick([1, 1, 2, 3, self.let(f"add i32 {self.let('and i32 %n, 1')}, 1")])
         shapes = [
             (0, f"add nsw i32 @, {step}", self.pick(["slt", "sle", "ult"]), bound),

@@ -151,9 +151,25 @@ def _ceiling(loop: Loop, test: Instruction) -> Value | None:
     if not bound.type.is_int or bound.type.bits < 8 or not loop.is_invariant(bound):
         return None
     most = ~known_bits(bound)[0] & ((1 << bound.type.bits) - 1)
-    if intrinsic_name(bound) == ("llvm.smin" if predicate >= op.SGT else "llvm.umin"):
-        most = min([most] + [each.unsigned for each in bound.operands if isinstance(each, ConstantInt)])
+    caps = [each.unsigned for each in _caps(bound, predicate >= op.SGT) if isinstance(each, ConstantInt)]
+    most = min(most, max(caps, default=most))
     return bound.block.function.module.constants.integer(bound.type, most) if most <= _MAX_CEILING else None
+
+
+def _caps(value: Instruction, is_signed: bool) -> list[Value]:
+    """If it is a minimum, values whose constants it cannot pass. `instcombine` may not have seen its select yet."""
+    if intrinsic_name(value) == ("llvm.smin" if is_signed else "llvm.umin"):
+        return value.operands
+    comparison = value.operands[0] if value.opcode == op.SELECT else None
+    if not isinstance(comparison, Instruction) or comparison.opcode != op.ICMP:
+        return []
+    tested, limit = comparison.operands
+    predicate, chosen, other = comparison.predicate, value.operands[1], value.operands[2]
+    if other is tested:
+        predicate, chosen, other = op.inverse(predicate), other, chosen
+    is_below = predicate in ((op.SLT, op.SLE) if is_signed else (op.ULT, op.ULE))
+    is_capped = chosen is tested and is_below and isinstance(limit, ConstantInt) and isinstance(other, ConstantInt)
+    return [limit, other] if is_capped else []
 
 
 def _staying_predicate(loop: Loop, test: Instruction, comparison: Instruction) -> int:
