@@ -83,3 +83,9 @@ SHARED = "addrspacecast (ptr addrspace(3) @s to ptr)"
 def test_a_callee_knows_the_space_that_all_its_callers_pass(linkage, first, second, load):
     calls = f"%a = call i32 @get(ptr {first}); store i32 %a, ptr %at; %b = call i32 @get(ptr {second})"
     assert load in ptx(f"{calls}; store i32 %b, ptr %out", CALLEE.format(linkage))
+
+
+def test_arrays_share_the_shift_of_a_long_index():
+    lines = "%p = getelementptr i32, ptr %in, i64 %n; %q = getelementptr i32, ptr %out, i64 %n; %v = load i32, ptr %p"
+    text = ptx(f"{lines}; store i32 %v, ptr %q", parameters="ptr %out, ptr %in, i64 %n")
+    assert text.count("shl.b64") == 1 and "mad.lo.s64" not in text

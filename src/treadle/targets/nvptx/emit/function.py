@@ -133,6 +133,7 @@ class _Body:
 
     def _block(self, block: Block, following: Block | None) -> None:
         frame, inst = self.frame, block.first
+        frame.scaled.clear()
         while inst is not None:
             if inst.opcode == op.PHI:
                 frame.result(inst)

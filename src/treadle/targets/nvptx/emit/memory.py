@@ -55,6 +55,12 @@ def _add_scaled(frame: Frame, target: str, address: str, index: Value, scale: in
         text = resize(frame, text, index.type.bits, bits, sign == "s")
     if scale == 1:
         frame.put(f"add.s{bits} {target}, {address}, {text};")
+    elif bits == 64 and scale > 0 and not scale & (scale - 1):  # ptxas gives a 64-bit mad more registers
+        key = (index, sign, scale)
+        if key not in frame.scaled:
+            frame.scaled[key] = frame.fresh(64)
+            frame.put(f"shl.b64 {frame.scaled[key]}, {text}, {scale.bit_length() - 1};")
+        frame.put(f"add.s64 {target}, {address}, {frame.scaled[key]};")
     else:
         frame.put(f"mad.lo.s{bits} {target}, {text}, {scale}, {address};")
 
