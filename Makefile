@@ -39,7 +39,7 @@ clean:
 	touch $@
 
 .venv-compiled/built: $(SOURCES) | .venv-compiled/pyvenv.cfg
-	rm -rf build/compiled/lib*
+	mkdir -p build && find build -name '*.py' -delete  # setuptools would keep a module that has been removed
 	TREADLE_COMPILED=1 .venv-compiled/bin/pip install -q '.[test]'
 	touch $@
 
