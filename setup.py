@@ -47,6 +47,9 @@ def extensions():
 
 if os.environ.get("TREADLE_COMPILED") == "1":
     # A folder of its own, or a later interpreted build would pick up these libraries.
-    setup(ext_modules=extensions(), options={"build": {"build_base": "build/compiled"}, "build_ext": {"parallel": os.cpu_count()}})
+    setup(
+        ext_modules=extensions(),
+        options={"build": {"build_base": "build/compiled"}, "build_ext": {"parallel": os.cpu_count()}},
+    )
 else:
     setup()
