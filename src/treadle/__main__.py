@@ -2,6 +2,6 @@
 
 import sys
 
-from treadle.cli.main import main
+from treadle.cli.main import run_process
 
-sys.exit(main())
+sys.exit(run_process())

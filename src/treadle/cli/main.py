@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import os
 import sys
@@ -71,3 +72,12 @@ def main(arguments: list[str] | None = None) -> int:
         print("treadle: internal error: this is a fault of treadle's own, not of the input", file=sys.stderr)
         return OWN_FAULT
     return 0
+
+
+def run_process() -> int:
+    """The `treadle` command. The IR dies with the process, so collecting it would only take time."""
+    if sys.argv[1:2] != ["run"]:
+        gc.disable()
+    status = main()
+    gc.freeze()
+    return status

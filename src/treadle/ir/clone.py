@@ -60,7 +60,10 @@ class Cloner:
         """Finishes a new instruction whose operands are already mapped."""
         made.loc = self.location(made.loc)
         if made.metadata is not None:
-            made.metadata = {kind: self.node(node) for kind, node in made.metadata.items()}
+            for kind, node in made.metadata.items():
+                copy = self.node(node)
+                if copy is not node:
+                    made.attach(kind, copy)
 
     def clone_blocks(self, blocks: list[Block], function: Function, before: Block | None = None) -> list[Block]:
         """Copies blocks, in any order, into a function. Phis outside the copies are the caller's to extend."""

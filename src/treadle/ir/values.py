@@ -43,14 +43,16 @@ class Value:
         self.opcode: int = op.NONE
         self.flags = 0
         self.source_type = VOID
-        self.operands: list[Value] = []
-        self._links: list[Use] = []
-        self.uses: list[Use] = []  # in no useful order, and always empty unless `tracked`
+        self.operands: list[Value] = _NO_OPERANDS
+        self._links: list[Use] = _NO_USES
+        self.uses: list[Use] = _NO_USES  # in no useful order, and always empty unless `tracked`
         self.tracked = True  # false for constants that hold no global
         self.handles: list[MDValue] | None = None
 
     @final
     def add_operand(self, value: Value) -> None:
+        if self.operands is _NO_OPERANDS:
+            self.operands, self._links = [], []
         use = Use(self, len(self.operands))
         self.operands.append(value)
         self._links.append(use)
@@ -108,10 +110,18 @@ class Value:
             self.handles = None
 
 
+# Most values have no operands, or no uses. They share these, and get lists of their own on the first addition.
+_NO_OPERANDS: Final[list[Value]] = []
+_NO_USES: Final[list[Use]] = []
+
+
 def _link(value: Value, use: Use) -> None:
     if value.tracked:
         use.slot = len(value.uses)
-        value.uses.append(use)
+        if value.uses is _NO_USES:
+            value.uses = [use]
+        else:
+            value.uses.append(use)
         if isinstance(value, Block):
             value.function.cfg_changed()
 
@@ -220,6 +230,7 @@ class Instruction(Value):
     def __init__(self, opcode: int, type: Type, operands: list[Value], loc: Location = NOWHERE) -> None:
         super().__init__(type)
         self.opcode = opcode
+        self.operands, self._links = [], []
         self.loc = loc
         self.parent: Block | None = None  # None before insertion and after erasure
         self.previous: Instruction | None = None
@@ -230,7 +241,7 @@ class Instruction(Value):
         self.site = PLAIN_CALL
         self.incoming: list[Block] = [] if opcode == op.PHI else _NO_BLOCKS
         self.indices = _NO_INDICES  # shared between copies: assign a new list to change it
-        self.metadata: dict[str, MDNode] | None = None  # all but `!dbg`, which is in `loc`
+        self.metadata: dict[str, MDNode] | None = None  # all but `!dbg`; shared, so never changed in place
         self.records: list[DebugRecord] | None = None  # those that come just before this instruction
         self._order = 0
         for operand in operands:
@@ -246,9 +257,13 @@ class Instruction(Value):
         return None if self.metadata is None else self.metadata.get(kind)
 
     def attach(self, kind: str, node: MDNode) -> None:
-        if self.metadata is None:
-            self.metadata = {}
-        self.metadata[kind] = node
+        self.metadata = {kind: node} if self.metadata is None else {**self.metadata, kind: node}
+
+    def drop_attachment(self, kind: str) -> MDNode | None:
+        found = self.attachment(kind)
+        if found is not None and self.metadata is not None:
+            self.metadata = {key: node for key, node in self.metadata.items() if key != kind} or None
+        return found
 
     def is_plain_access(self) -> bool:
         """Whether a load or store is neither volatile nor atomic."""
@@ -303,8 +318,7 @@ class Instruction(Value):
         made.indices = self.indices
         if self.opcode == op.PHI:
             made.incoming = self.incoming.copy()
-        if self.metadata is not None:
-            made.metadata = self.metadata.copy()
+        made.metadata = self.metadata
         return made
 
     def detach(self) -> None:

@@ -33,8 +33,8 @@ def merge_into(kept: Instruction, duplicate: Instruction) -> None:
     kept.flags &= duplicate.flags
     if kept.metadata is not None:
         for kind in _CLAIMS:
-            if kind in kept.metadata and kept.metadata[kind] is not duplicate.attachment(kind):
-                del kept.metadata[kind]
+            if kept.attachment(kind) is not duplicate.attachment(kind):
+                kept.drop_attachment(kind)
     ours, theirs = kept.site.attributes, duplicate.site.attributes
     if ours is not theirs:
         parameters = [_shared(each, theirs.parameter(index)) for index, each in enumerate(ours.parameters)]

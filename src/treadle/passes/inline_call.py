@@ -191,7 +191,7 @@ class _BodyCloner(Cloner):
         made.flags &= ~op.TAIL  # its arguments may now be the caller's allocas
         if made.metadata is not None:
             for kind in _PER_CALL:
-                made.metadata.pop(kind, None)
+                made.drop_attachment(kind)
             if self._inlined_at is None:
-                made.metadata.pop("DIAssignID", None)
+                made.drop_attachment("DIAssignID")
         super().adapt(made)

@@ -55,8 +55,8 @@ def merge_latches(function: Function) -> bool:
             latch = split_predecessors(loop.header, loop.latches, "latch")
             function.place(latch, loop.latches[-1].next if loop.latches[-1].next is not latch else latch.next)
             for old in loop.latches:
-                if old.terminator.metadata is not None and loop.forest.innermost[old] is loop:
-                    old.terminator.metadata.pop("llvm.loop", None)
+                if loop.forest.innermost[old] is loop:
+                    old.terminator.drop_attachment("llvm.loop")
             if hints is not None:
                 latch.terminator.attach("llvm.loop", hints)
             changed = True

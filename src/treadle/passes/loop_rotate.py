@@ -86,7 +86,7 @@ def _rotate(header: Block, latch: Block, side: int, slots: list[Instruction]) ->
     for phi in phis:
         phi.replace_with(phi.value_from(latch))
     header.function.place(header, latch.next if latch.next is not header else header.next)
-    hints = None if latch.terminator.metadata is None else latch.terminator.metadata.pop("llvm.loop", None)
+    hints = latch.terminator.drop_attachment("llvm.loop")
     if hints is not None:
         branch.attach("llvm.loop", hints)
 

@@ -25,8 +25,8 @@ def _at(table: dict[int, int], version: int) -> int:
 def downgrade_debug_info(module: Module, version: int) -> None:
     for function in module.definitions():
         for inst in function.instructions():
-            if inst.metadata is not None and version < 19:
-                inst.metadata.pop("DIAssignID", None)
+            if version < 19:
+                inst.drop_attachment("DIAssignID")
             records = [_simplified(record, version, module) for record in inst.records or []]
             inst.records = records if version >= 19 and records else None
             for record in records if version < 19 else []:

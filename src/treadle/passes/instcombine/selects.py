@@ -21,8 +21,7 @@ def rewrite(b: Builder, inst: Instruction) -> Value | None:
         inst.set_operand(0, condition.operands[0])
         inst.set_operand(1, y)
         inst.set_operand(2, x)
-        if inst.metadata is not None:
-            inst.metadata.pop("prof", None)
+        inst.drop_attachment("prof")
         return inst
     if inst.opcode == op.COND_BR:
         return None

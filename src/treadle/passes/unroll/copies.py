@@ -150,8 +150,7 @@ class Copier(Cloner):
             self._follow(branch, copy, -1, taken)
             return
         made = branch.copy([first, *branch.operands[1:]])
-        if made.metadata is not None:
-            made.metadata.pop("llvm.loop", None)
+        made.drop_attachment("llvm.loop")
         copy.insert(made)
         for index in range(1, len(branch.operands)):
             target = branch.operands[index]

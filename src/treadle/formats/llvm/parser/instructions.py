@@ -12,7 +12,7 @@ from treadle.ir import opcodes as op
 from treadle.ir import rules, types
 from treadle.ir.attributes import NO_ATTRIBUTES, AttributeList, Attributes
 from treadle.ir.constants import Constant
-from treadle.ir.metadata import Location
+from treadle.ir.metadata import Location, MDNode
 from treadle.ir.module import Function
 from treadle.ir.types import I1, I32, TOKEN, VOID, Type
 from treadle.ir.values import PLAIN_CALL, Atomicity, CallSite, Instruction, Value
@@ -27,6 +27,7 @@ class InstructionParser(ValueParser):
         self.unaligned: list[Instruction] = []  # those that get their type's alignment at the end
         self._in_constant = False
         self._has_old_accesses = False
+        self._attachments: dict[tuple[str, MDNode], dict[str, MDNode]] = {}
         self._sites: dict[object, CallSite] = {("", NO_ATTRIBUTES, NO_ATTRIBUTES, ()): PLAIN_CALL}
 
     def instruction(self) -> Instruction:
@@ -52,6 +53,9 @@ class InstructionParser(ValueParser):
             kind, node = self.attachment_kind(), self.node()
             if kind == "dbg":
                 inst.loc = inst.loc.with_debug(node)
+            elif inst.metadata is None:
+                inst.metadata = self._attachments.get((kind, node)) or {kind: node}
+                self._attachments[kind, node] = inst.metadata
             else:
                 inst.attach(kind, node)
         return inst

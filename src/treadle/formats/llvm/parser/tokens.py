@@ -11,25 +11,68 @@ from treadle.ir.limits import MAX_NESTING
 from treadle.ir.metadata import Source
 from treadle.ir.types import spell_name
 
-# The commonest come first, and no class is written as \w, which `re` tests far more slowly than a set.
-_TOKEN: Final = re.compile(
-    r"""[ \t\r\n]*+
-    (   [,=()]
-      | [%@!#^] [-0-9A-Za-z_$.\\]++
-      | (?![c$]") [-+0-9A-Za-z_$.]++ :?+
-      | [%@!#^$c]? "[^"]*+" :?+
-      | ;[^\r\n]*+
-      | /\*.*?(?:\*/|\Z)
-      | .
-      | \Z
-    )""",
-    re.VERBOSE | re.DOTALL,
-)
+PERCENT: Final = 37
+AT: Final = 64
+BANG: Final = 33
+HASH: Final = 35
+QUOTE: Final = 34
+DOLLAR: Final = 36
+COLON: Final = 58
+SEMICOLON: Final = 59
+SLASH: Final = 47
+STAR: Final = 42
+
+_IN_WORD: Final = 1
+_IN_NAME: Final = 2  # after a sigil
+_SIGIL: Final = 4
+_SPACE: Final = 8
+_PREFIX: Final = 16  # of a string
+
+
+def _class_of(character: str) -> int:
+    found = _IN_WORD | _IN_NAME if character.isalnum() or character in "-_$." else 0
+    found |= {"+": _IN_WORD, "\\": _IN_NAME}.get(character, 0) | (_SPACE if character in " \t\r\n" else 0)
+    return found | (_SIGIL if character in "%@!#^" else 0) | (_PREFIX if character in "%@!#^$c" else 0)
+
+
+_CLASSES: Final = bytes([_class_of(chr(code)) for code in range(128)])
 _ESCAPE: Final = re.compile(rb"\\([0-9a-fA-F]{2}|\\)")
 
 
-def _is_comment(token: str) -> bool:
-    return len(token) > 0 and (ord(token[0]) == 59 or (ord(token[0]) == 47 and token.endswith("*/", 2)))
+def _scan(text: str, offsets: list[int] | None) -> list[str]:
+    """The tokens, and in `offsets` where each starts. Compiled, this loop is faster than `re`."""
+    tokens: list[str] = []
+    codes, classes = text.encode("ascii", "replace") + b"\0\0", _CLASSES  # a byte for each character
+    at, end = 0, len(text)
+    while at < end:
+        start, code = at, codes[at]
+        kind = classes[code]
+        at += 1
+        if kind & _SPACE:
+            continue
+        if code == QUOTE or (kind & _PREFIX and codes[at] == QUOTE):
+            at = max(at, codes.find(b'"', at if code == QUOTE else at + 1) + 1)
+            at += int(codes[at] == COLON)
+        elif kind & _SIGIL:
+            while classes[codes[at]] & _IN_NAME:
+                at += 1
+        elif kind & _IN_WORD:
+            while classes[codes[at]] & _IN_WORD:
+                at += 1
+            at += int(codes[at] == COLON)
+        elif code == SEMICOLON:
+            while at < end and codes[at] != 10 and codes[at] != 13:
+                at += 1
+            continue
+        elif code == SLASH and codes[at] == STAR:
+            at = codes.find(b"*/", at + 1) + 2
+            if at > start + 2:
+                continue
+            at = end
+        tokens.append(text[start:at])
+        if offsets is not None:
+            offsets.append(start)
+    return tokens
 
 
 class TokenSource(Source):
@@ -45,7 +88,9 @@ class TokenSource(Source):
         text = self._text
         if not self._offsets:
             self._lines = [0, *[match.end() for match in re.finditer("\n", text)], len(text) + 1]
-            self._offsets = [match.start(1) for match in _TOKEN.finditer(text) if not _is_comment(match[1])]
+            offsets: list[int] = []
+            _scan(text, offsets)
+            self._offsets = [*offsets, len(text)]
         offset = min(self._offsets[min(position, len(self._offsets) - 1)], len(text.rstrip()))
         line = bisect_right(self._lines, offset)
         start = self._lines[line - 1]
@@ -87,23 +132,14 @@ def starts(token: str, character: int) -> bool:
     return len(token) > 1 and ord(token[0]) == character
 
 
-PERCENT: Final = 37
-AT: Final = 64
-BANG: Final = 33
-HASH: Final = 35
-QUOTE: Final = 34
-DOLLAR: Final = 36
-
-
 class Cursor:
     """`token` is the next one, and empty at the end."""
 
     def __init__(self, text: str, name: str) -> None:
         self.source = TokenSource(name, text)
-        found: list[str] = _TOKEN.findall(text)
-        self.tokens = [token for token in found if not _is_comment(token)]
+        self.tokens = _scan(text, None)
         self.last = len(self.tokens)
-        self.tokens += ["", "", ""]
+        self.tokens += ["", "", "", ""]
         self.position = 0
         self.token = self.tokens[0]
         self.depth = 0
