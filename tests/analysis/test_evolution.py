@@ -21,7 +21,7 @@ from treadle.ir.constants import ConstantInt
 from treadle.passes.expander import Expander
 from treadle.passes.print_evolution import describe_evolution
 
-SEEDS = int(os.environ.get("TREADLE_LOOP_SEEDS", "200"))
+SEEDS = int(os.environ.get("TREADLE_FUZZ_CASES", "200"))
 
 
 def value_of(expr, known, visits):
@@ -108,6 +108,7 @@ def defined_values(function, arguments):
     return [value is not None for value in found]
 
 
+@pytest.mark.fuzz
 def test_expressions_ranges_and_counts_agree_with_running_the_loop():
     counted = 0
     for seed in range(SEEDS):

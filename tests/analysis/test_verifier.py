@@ -4,6 +4,7 @@ import pytest
 
 import treadle
 from support import oracles
+from treadle.ir.attributes import Attributes
 
 BODIES = {
     "not computed on every path": "br i1 %c, label %a, label %b\na: %x = add i32 %n, 1\nbr label %b\nb: ret i32 %x",
@@ -20,6 +21,11 @@ BODIES = {
     "cannot be release": "%x = load atomic i32, ptr %p release, align 4\nret i32 %x",
     "do not fit": "%x = getelementptr { i8 }, ptr %p, i32 0, i32 %n\nret i32 0",
     "must be a constant": "%x = call i32 @llvm.ctlz.i32(i32 %n, i1 %c)\nret i32 %x",
+    "differ in their lanes": "%x = call i32 @llvm.lround(<2 x float> poison)\nret i32 %x",
+    "needs two bits": "%x = call i1 @llvm.scmp(i32 %n, i32 %n)\nret i32 0",
+    "reduces floats": "%x = call i32 @llvm.vector.reduce.fmax(<2 x i32> poison)\nret i32 %x",
+    "no vector of pointers": "call void @llvm.stackrestore(<2 x ptr> poison)\nret i32 0",
+    "only for a variadic": "call void @llvm.va_start(ptr %p)\nret i32 0",
     "cannot be an attribute of i32": "%x = call nonnull i32 @f(i32 0, i1 0, ptr %p)\nret i32 %x",
     "has 2 inputs": '%x = call i32 asm "", "=r,r,r"(i32 %n)\nret i32 %x',
     "personality": "invoke void %p() to label %a unwind label %b\na: ret i32 0\nb: landingpad i8 cleanup\nret i32 0",
@@ -44,3 +50,20 @@ def test_refused(message):
 def test_unreachable_code_needs_no_dominance():
     text = "define void @f() {\nret void\ndead: %x = add i32 %y, 1\n%y = add i32 %x, 1\nbr label %dead\n}"
     assert "%x = add i32 %y, 1" in oracles.llvm_print(treadle.to_text(treadle.parse(text)))
+
+
+def test_a_chain_of_aliases_has_a_limit():
+    def chain(count):
+        return "".join(f"@a{i} = alias i8, ptr @a{i + 1}\n" for i in range(count)) + f"@a{count} = global i8 0\n"
+
+    assert len(treadle.parse(chain(128)).aliases()) == 128
+    with pytest.raises(treadle.LimitError, match="@a0 starts a chain"):
+        treadle.parse(chain(129))
+
+
+def test_a_callee_is_checked_before_its_calls():
+    module = treadle.parse("define void @f() {\ncall void @llvm.foo()\nret void\n}\ndeclare void @llvm.foo()")
+    callee = module.function("llvm.foo")
+    callee.attributes = callee.attributes.with_parameter(3, Attributes({"immarg": None}))
+    with pytest.raises(treadle.InvalidIRError, match="a parameter that does not exist"):
+        treadle.compile(module, "sm_90")

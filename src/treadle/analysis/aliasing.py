@@ -21,6 +21,7 @@ from treadle.ir.effects import effects_of
 from treadle.ir.layout import DataLayout, is_scalable
 from treadle.ir.metadata import MDNode
 from treadle.ir.module import GlobalVariable
+from treadle.ir.rules import accessed_type
 from treadle.ir.values import Argument, Block, Instruction, Value
 
 UNKNOWN_SIZE: Final = -1  # any part of the object, before or after the pointer
@@ -76,7 +77,7 @@ class Aliasing:
         """What a load or store touches."""
         found = self._regions.get(access)
         if found is None:
-            type = access.type if access.opcode == op.LOAD else access.operands[0].type
+            type = accessed_type(access)
             size = UNKNOWN_SIZE if is_scalable(type) else self._layout.store_size(type)
             found = self._regions[access] = self.region(access.address, size, access.attachment("tbaa"))
         return found

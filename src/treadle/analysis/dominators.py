@@ -20,7 +20,7 @@ class Dominators:
 
     def __init__(self, function: Function) -> None:
         preorder, parents, postorder = _search(function)
-        dominator = _immediate_dominators(preorder, parents)
+        dominator = _immediate_dominators(preorder, parents) if len(parents) > 2 else parents
         self.order: list[Block] = postorder[::-1]
         for number, block in enumerate(self.order):
             block.number = number
@@ -59,12 +59,6 @@ class Dominators:
         if b.number < 0 or a.number < 0:
             return b.number < 0
         return 0 <= self._starts[b.number] - self._starts[a.number] < self._sizes[a.number]
-
-    def common(self, a: Block, b: Block) -> Block:
-        """The nearest block that dominates two reachable ones."""
-        while not self.dominates(a, b):
-            a = self.order[self.parents[a.number]]
-        return a
 
     def edge_dominates(self, source: Block, target: Block, block: Block) -> bool:
         """Whether every path to `block` takes the one edge from `source` to `target`."""

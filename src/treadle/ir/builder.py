@@ -2,18 +2,28 @@
 
 from __future__ import annotations
 
-from treadle.errors import InvalidIRError
+from mypy_extensions import mypyc_attr
+
+from treadle.errors import InvalidIRError, LimitError
 from treadle.ir import opcodes as op
 from treadle.ir import rules, types
-from treadle.ir.attributes import NO_ATTRIBUTE_LIST
-from treadle.ir.constants import Constant
+from treadle.ir.attributes import NO_ATTRIBUTES, AttributeList
+from treadle.ir.constants import FALSE, TRUE, Constant
 from treadle.ir.fold import fold
+from treadle.ir.limits import MAX_COMPILED_LANES
 from treadle.ir.metadata import NOWHERE, Location
 from treadle.ir.module import Function, Module
 from treadle.ir.types import I1, I8, I32, VOID, Type
 from treadle.ir.values import Atomicity, Block, CallSite, Instruction, Value
 
 
+def check_scalars(count: int, loc: Location) -> None:
+    """Before a vector or an aggregate is taken apart."""
+    if count > MAX_COMPILED_LANES:
+        raise LimitError(f"a value of {count} scalars is past the limit of {MAX_COMPILED_LANES}", loc.place())
+
+
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Builder:
     """Inserts before `position`, or at the end of `block` if that is None."""
 
@@ -155,6 +165,13 @@ class Builder:
         made.align = align or (layout.preferred_align(type) if type.is_sized() else 1)
         return self.insert(made, name)
 
+    def stack_slot(self, type: Type, align: int = 0, name: str = "") -> Instruction:
+        """An alloca at the start of the function, which runs once wherever the builder is."""
+        entry = self.block.function.entry
+        at_start = Builder(entry, entry.first)
+        at_start.loc = self.loc
+        return at_start.alloca(type, align, name=name)
+
     def gep(self, source: Type, base: Value, indices: list[Value], flags: int = 0, name: str = "") -> Value:
         operands = [base, *indices]
         made = self._make(op.GEP, rules.gep_type(operands), operands, flags)
@@ -216,7 +233,7 @@ class Builder:
         """A direct call, under the callee's convention."""
         made = self.call_through(callee.value_type, callee, arguments, flags, name)
         if callee.convention or callee.attributes.parameters:
-            made.site = CallSite(callee.attributes.with_function(NO_ATTRIBUTE_LIST.function), callee.convention)
+            made.site = CallSite(callee.attributes.with_function(NO_ATTRIBUTES), callee.convention)
         return made
 
     def call_through(
@@ -235,6 +252,16 @@ class Builder:
         made = self._make(op.CALL, callee.result_type, [*arguments, callee], flags)
         made.source_type = callee.value_type
         return self.fold_or_insert(made, name)
+
+    def copy_bytes(
+        self, target: Value, source: Value, size: Value, target_align: int, source_align: int, is_volatile: bool = False
+    ) -> Instruction:
+        """A call of `llvm.memcpy`."""
+        callee = self.module.intrinsic("llvm.memcpy", [target.type, source.type, size.type])
+        made = self.call(callee, [target, source, size, TRUE if is_volatile else FALSE])
+        aligns = [NO_ATTRIBUTES.adding("align", target_align), NO_ATTRIBUTES.adding("align", source_align)]
+        made.site = CallSite(AttributeList(NO_ATTRIBUTES, NO_ATTRIBUTES, aligns))
+        return made
 
     # Terminators.
 

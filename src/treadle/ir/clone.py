@@ -133,6 +133,9 @@ class ModuleCloner(Cloner):
     def attributes(self, old: AttributeList) -> AttributeList:
         return old
 
+    def space_of(self, old: GlobalValue) -> int:
+        return old.type.space
+
     def value(self, old: Value) -> Value:
         found = self.values.get(old)
         if found is not None:
@@ -174,7 +177,7 @@ class ModuleCloner(Cloner):
 
     def add_like(self, old: GlobalValue, name: str) -> GlobalValue:
         """Adds a global like `old`, to be given its contents by `finish`."""
-        target, type, space = self.target, self.type(old.value_type), old.type.space
+        target, type, space = self.target, self.type(old.value_type), self.space_of(old)
         made: GlobalValue
         if isinstance(old, Function):
             made = Function(target, name, type, space)

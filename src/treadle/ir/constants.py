@@ -8,8 +8,10 @@ from __future__ import annotations
 
 from typing import Final, final
 
+from treadle.errors import LimitError
 from treadle.ir import floats, types
 from treadle.ir import opcodes as op
+from treadle.ir.limits import MAX_SPLAT_LANES
 from treadle.ir.types import I1, I8, VOID, Type, TypeTable
 from treadle.ir.values import Value
 
@@ -140,6 +142,12 @@ class ConstantTable:
         table._plain = self._plain.copy()
         return table
 
+    def dispose(self) -> None:
+        """Cuts the cycles of the constants that hold a global, when their module dies."""
+        for holder in self._holders.values():
+            holder.forget_links()
+        self._holders = {}
+
     def scalar_integer(self, type: Type, value: int) -> ConstantInt:
         """`value`, wrapped to the type's width."""
         made = self._integers.get(type)
@@ -206,6 +214,8 @@ class ConstantTable:
             return self.undef(type, element.is_poison)
         if type.scalable:
             return self.expression(op.SPLAT, type, [element])
+        if type.count > MAX_SPLAT_LANES:
+            raise LimitError(f"a constant of type {type} is past the limit of {MAX_SPLAT_LANES} lanes")
         return self.aggregate(type, [element] * type.count)
 
     def aggregate(self, type: Type, members: list[Constant]) -> Constant:

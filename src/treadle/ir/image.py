@@ -14,9 +14,12 @@ from treadle.ir.values import Value
 
 
 class Relocation:
-    """`size` bytes at `offset` hold the address of `symbol`, as a pointer into `space`, plus `addend`."""
+    """`size` bytes at `offset` hold the address of `symbol`, as a pointer into `space`, plus `addend`.
 
-    __slots__ = ("addend", "offset", "size", "space", "symbol")
+    Where there is an `origin`, they hold the distance from that address to this one.
+    """
+
+    __slots__ = ("addend", "offset", "origin", "size", "space", "symbol")
 
     def __init__(self, offset: int, size: int, symbol: GlobalValue, space: int, addend: int) -> None:
         self.offset = offset
@@ -24,18 +27,20 @@ class Relocation:
         self.symbol = symbol
         self.space = space
         self.addend = addend
+        self.origin: Relocation | None = None
 
 
 class Image:
     """A constant's bytes, with zero for padding, undefined parts and relocations."""
 
-    __slots__ = ("_layout", "data", "relocations")
+    __slots__ = ("_layout", "_takes_distances", "data", "relocations")
 
-    def __init__(self, constant: Constant, layout: DataLayout) -> None:
+    def __init__(self, constant: Constant, layout: DataLayout, takes_distances: bool = False) -> None:
         size = layout.size_of(constant.type)
         if size > MAX_OBJECT_BYTES:
             raise LimitError(f"an object of {size} bytes is past the limit of {MAX_OBJECT_BYTES}")
         self._layout = layout
+        self._takes_distances = takes_distances
         self.data = bytearray(size)
         self.relocations: list[Relocation] = []
         self._write(constant, 0)
@@ -53,10 +58,20 @@ class Image:
         elif isinstance(value, ConstantAggregate):
             for index, member in enumerate(value.operands):
                 self._write(member, offset + layout.member_offset(type, index))
-        elif type.is_int or type.is_pointer:
-            self._write_address(value, offset, size)
-        else:
+        elif not type.is_int and not type.is_pointer:
             raise _not_an_address(value)
+        elif not self._takes_distances or not self._write_distance(value, offset, size):
+            self._write_address(value, offset, size)
+
+    def _write_distance(self, value: Value, offset: int, size: int) -> bool:
+        difference = value.operands[0] if value.opcode == op.TRUNC else value
+        if difference.opcode != op.SUB or not difference.operands[0].tracked or not difference.operands[1].tracked:
+            return False
+        for address in difference.operands:
+            self._write_address(address, offset, size)
+        origin = self.relocations.pop()
+        self.relocations[-1].origin = origin
+        return True
 
     def _write_address(self, value: Value, offset: int, size: int) -> None:
         layout, addend, space = self._layout, 0, -1

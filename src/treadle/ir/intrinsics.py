@@ -17,6 +17,7 @@ The overloaded types, in the order in which they first appear, are the suffixes 
 from __future__ import annotations
 
 import importlib
+from functools import lru_cache
 from typing import Final
 
 from treadle.errors import InvalidIRError
@@ -45,20 +46,34 @@ class Intrinsic:
         actual = [type.element, *type.fields]
         if variadic != type.variadic or len(words) - variadic != len(actual):
             return None
-        bound: dict[str, Type] = {}
-        pairs = sorted(zip(words, actual, strict=False), key=_is_derived)
-        if not all(_fits(word, found, bound) for word, found in pairs):
+        bound = _bind(words, actual)
+        return None if bound is None else list(bound.values())
+
+    def result_for(self, parameters: list[Type], table: TypeTable) -> Type | None:
+        """The result's type, if parameters of these types fit and settle it."""
+        result, *words = self.words()
+        bound = _bind(words, parameters) if len(words) == len(parameters) else None
+        if bound is None:
             return None
-        return [bound[variable] for variable in _variables(self.signature)]
+        return _type_of(result, bound, table) if all(each in bound for each in _variables(self.signature)) else None
 
 
-def _is_derived(pair: tuple[str, Type]) -> bool:
-    return pair[0][0] in "?*"
+def _bind(words: list[str], actual: list[Type]) -> dict[str, Type] | None:
+    """The overloaded types, in the order in which they appear, if each type fits its word."""
+    bound: dict[str, Type] = {}
+    for takes_derived in (False, True):
+        for at in range(len(actual)):
+            if (words[at][0] in "?*") == takes_derived and not _fits(words[at], actual[at], bound):
+                return None
+    return bound
 
 
 def _variables(signature: str) -> list[str]:
     words = signature.replace(":", " ").replace(",", " ").split()
     return [word for word in dict.fromkeys([word.strip("#{}") for word in words]) if word[:1].isupper()]
+
+
+_KINDS: Final = {"I": types.INTEGER, "F": types.FLOATING, "P": types.POINTER}
 
 
 def _fits(word: str, type: Type, bound: dict[str, Type]) -> bool:
@@ -70,9 +85,8 @@ def _fits(word: str, type: Type, bound: dict[str, Type]) -> bool:
         return all(_fits(inner, field, bound) for inner, field in zip(words, type.fields, strict=True))
     if word[0].isupper() and word not in bound:
         bound[word] = type
-        scalar = type.scalar
-        kinds = {"I": scalar.is_int, "F": scalar.is_float, "P": scalar.is_pointer, "V": type.is_vector, "T": True}
-        return kinds[word[0]]
+        kind = _KINDS.get(word[0])
+        return type.scalar.kind == kind if kind is not None else word[0] == "T" or type.is_vector
     return type is _simple_type(word, bound)
 
 
@@ -98,6 +112,12 @@ def _simple_type(word: str, bound: dict[str, Type]) -> Type:
         element = rest.lstrip("0123456789")
         return types.vector(_simple_type(element, bound), int(rest[: -len(element)]))
     return types.pointer(int(rest)) if head == "p" else types.integer(int(rest))
+
+
+def _type_of(word: str, bound: dict[str, Type], table: TypeTable) -> Type:
+    if word[0] == "{":
+        return table.struct([_simple_type(inner, bound) for inner in word[1:-1].split(",")])
+    return _simple_type(word.lstrip("#"), bound)
 
 
 def suffix_of(type: Type) -> str:
@@ -134,12 +154,7 @@ def instantiate(name: str, overloads: list[Type], table: TypeTable) -> tuple[str
     if len(variables) != len(overloads):
         raise InvalidIRError(f"{name} is overloaded on {len(variables)} types, not {len(overloads)}")
     bound = dict(zip(variables, overloads, strict=True))
-    found: list[Type] = []
-    for word in intrinsic.words():
-        if word[0] == "{":
-            found.append(table.struct([_simple_type(inner, bound) for inner in word[1:-1].split(",")]))
-        elif word != "...":
-            found.append(_simple_type(word.lstrip("#"), bound))
+    found = [_type_of(word, bound, table) for word in intrinsic.words() if word != "..."]
     return full_name(name, overloads), table.function(found[0], found[1:], intrinsic.signature.endswith("..."))
 
 
@@ -151,11 +166,22 @@ TABLES: Final = {
     "llvm.nvvm.sust.": "treadle.ir.tables.nvvm_images",
     "llvm.nvvm.suq.": "treadle.ir.tables.nvvm_images",
     "llvm.nvvm.istypep.": "treadle.ir.tables.nvvm_images",
+    "llvm.nvvm.mma.": "treadle.ir.tables.nvvm_matrices",
+    "llvm.nvvm.wmma.": "treadle.ir.tables.nvvm_matrices",
+    "llvm.nvvm.ldmatrix.": "treadle.ir.tables.nvvm_matrices",
+    "llvm.nvvm.stmatrix.": "treadle.ir.tables.nvvm_matrices",
+    "llvm.nvvm.cp.async.bulk.": "treadle.ir.tables.nvvm_bulk",
+    "llvm.nvvm.cp.": "treadle.ir.tables.nvvm_async",
+    "llvm.nvvm.mbarrier.": "treadle.ir.tables.nvvm_async",
     "llvm.nvvm.": "treadle.ir.tables.nvvm",
+    "llvm.nvvm": "treadle.ir.tables.nvvm_recent",  # a second table for the same names
+    "llvm.amdgcn.": "treadle.ir.tables.amdgcn",
+    "llvm.nacl.": "treadle.ir.tables.nacl",
     "llvm.": "treadle.ir.tables.generic",
+    "treadle.x86.": "treadle.ir.tables.x86",
     "treadle.": "treadle.ir.tables.builtins",
 }
-"""The module whose `rows()` describe the names with each prefix. The first prefix that fits is taken.
+"""The module whose `rows()` describe the names with each prefix. The prefixes that fit are tried in turn.
 
 A table is imported when a name first needs it, so a family of many rows does well to have its own.
 """
@@ -175,8 +201,11 @@ def table_of(prefix: str) -> dict[str, Intrinsic]:
 
 def find_intrinsic(name: str) -> Intrinsic | None:
     """The row for a function's name, which may end in type suffixes."""
-    if "." not in name:
-        return None
+    return _search(name) if "." in name else None
+
+
+@lru_cache(maxsize=1024)
+def _search(name: str) -> Intrinsic | None:
     for prefix in TABLES:
         if name.startswith(prefix):
             table, stem = table_of(prefix), name
@@ -185,7 +214,6 @@ def find_intrinsic(name: str) -> Intrinsic | None:
                 if found is not None and (stem == name or (found.is_overloaded and _is_suffix(name[len(stem) + 1 :]))):
                     return found
                 stem = stem.rpartition(".")[0]
-            break
     return None
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import final
 
 from treadle.errors import InvalidIRError, UnsupportedError
@@ -41,31 +42,25 @@ class Offsets:
 
 
 @final
-class DataLayout:
-    """A parsed `target datalayout` string. One that is only `implied` by the triple is not written to files."""
+class _Rules:
+    """What a `target datalayout` string says. Modules share one, so it never changes once it is read."""
 
-    def __init__(self, text: str = "", implied: bool = False) -> None:
-        self.text = text
-        self.implied = implied
+    def __init__(self, text: str) -> None:
         self.big_endian = False
         self.alloca_space = 0
         self.program_space = 0
         self.global_space = 0
-        self.native_widths: list[int] = []
         self.non_integral_spaces: list[int] = []
         # (required, preferred) alignments, by width in bits or by address space
-        self._aligns: dict[str, dict[int, tuple[int, int]]] = {
+        self.aligns: dict[str, dict[int, tuple[int, int]]] = {
             "i": {1: (1, 1), 8: (1, 1), 16: (2, 2), 32: (4, 4), 64: (4, 8)},
             "f": {16: (2, 2), 32: (4, 4), 64: (8, 8), 128: (16, 16)},
             "v": {64: (8, 8), 128: (16, 16)},
             "a": {0: (1, 8)},
             "p": {0: (8, 8)},
         }
-        self._pointer_bits = {0: 64}
-        self._index_bits = {0: 64}
-        self._structs: dict[Type, StructLayout] = {}
-        self._sizes: dict[Type, int] = {}
-        self._required: dict[Type, int] = {}
+        self.pointer_bits = {0: 64}
+        self.index_bits = {0: 64}
         for part in text.split("-") if text else []:
             if not self._read(part):
                 raise InvalidIRError(f"the data layout has a malformed part, '{part}'")
@@ -83,11 +78,9 @@ class DataLayout:
         if not key or not all(word.isdecimal() and len(word) < 9 for word in [words[0] or "0", *words[1:]]):
             return False
         numbers = [int(word or "0") for word in words]
-        if key in self._aligns:
+        if key in self.aligns:
             return self._read_alignment(key, numbers)
-        if key == "n":
-            self.native_widths = numbers
-        elif key == "ni":
+        if key == "ni":
             self.non_integral_spaces += numbers[1:]
         elif key == "A":
             self.alloca_space = numbers[0]
@@ -103,12 +96,38 @@ class DataLayout:
             return False
         if bits[-1] >> 16 or numbers[0] >> 24 or (key != "p" and (numbers[0] == 0) != (key == "a")):
             return False
-        self._aligns[key][numbers[0]] = (max(bits[0] // 8, 1), max(bits[-1] // 8, 1))
+        self.aligns[key][numbers[0]] = (max(bits[0] // 8, 1), max(bits[-1] // 8, 1))
         if key == "p":
-            self._pointer_bits[numbers[0]] = numbers[1]
-            self._index_bits[numbers[0]] = numbers[4] if len(numbers) > 4 else numbers[1]
-            return 0 < self._index_bits[numbers[0]] <= numbers[1]
+            self.pointer_bits[numbers[0]] = numbers[1]
+            self.index_bits[numbers[0]] = numbers[4] if len(numbers) > 4 else numbers[1]
+            return 0 < self.index_bits[numbers[0]] <= numbers[1]
         return True
+
+
+@lru_cache(maxsize=64)
+def _rules_of(text: str) -> _Rules:
+    return _Rules(text)
+
+
+@final
+class DataLayout:
+    """A module's layout. One that is only `implied` by the triple is not written to files."""
+
+    def __init__(self, text: str = "", implied: bool = False) -> None:
+        rules = _rules_of(text)
+        self.text = text
+        self.implied = implied
+        self.big_endian = rules.big_endian
+        self.alloca_space = rules.alloca_space
+        self.program_space = rules.program_space
+        self.global_space = rules.global_space
+        self.non_integral_spaces = rules.non_integral_spaces
+        self._aligns = rules.aligns
+        self._pointer_bits = rules.pointer_bits
+        self._index_bits = rules.index_bits
+        self._structs: dict[Type, StructLayout] = {}
+        self._sizes: dict[Type, int] = {}
+        self._required: dict[Type, int] = {}
 
     def pointer_bits(self, space: int = 0) -> int:
         return self._pointer_bits.get(space, self._pointer_bits[0])

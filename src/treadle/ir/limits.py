@@ -14,5 +14,8 @@ MAX_COMPILED_INTEGER_BITS: Final = 1024
 MAX_COMPILED_LANES: Final = 1 << 14
 """Scalars in one vector or aggregate value that is folded, compiled or run."""
 
+MAX_SPLAT_LANES: Final = 1 << 20
+"""Lanes of a constant vector that is given as one value, other than zero, and held as many."""
+
 MAX_OBJECT_BYTES: Final = 1 << 32
 """Size of one variable that is compiled or run."""

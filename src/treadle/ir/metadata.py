@@ -132,19 +132,22 @@ class Source:
         return Place(self.name, position)
 
 
-@final
 class Location:
     """Where an instruction came from: its position in the input, and its `!dbg` DILocation if any. Immutable."""
 
     __slots__ = ("debug", "position", "source")
 
-    def __init__(self, source: Source | None, position: int, debug: MDNode | None = None) -> None:
+    def __init__(self, source: Source | None, position: int) -> None:
         self.source = source
         self.position = position
-        self.debug = debug
+        self.debug: MDNode | None = None
 
     def with_debug(self, debug: MDNode | None) -> Location:
-        return Location(self.source, self.position, debug)
+        if debug is None:
+            return self if self.debug is None else Location(self.source, self.position)
+        made = _DebugLocation(self.source, self.position)
+        made.debug = debug
+        return made
 
     def place(self) -> Place | None:
         """The place in the input that treadle read."""
@@ -156,6 +159,12 @@ class Location:
         if debug is None or not debug.number("line"):
             return self.place()
         return Place(file_of(debug), debug.number("line"), debug.number("column"))
+
+
+class _DebugLocation(Location):
+    """Debug info can lead back to the instruction, so the collector must see this kind."""
+
+    __slots__ = ()
 
 
 def file_of(location: MDNode) -> str:

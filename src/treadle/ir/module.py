@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 from collections.abc import Callable
 from typing import Final, final
 
@@ -56,6 +55,11 @@ class GlobalValue(Constant):
     @property
     def is_declaration(self) -> bool:
         return not self.operands
+
+    @property
+    def is_emitted(self) -> bool:
+        """Whether this module's code or data holds its definition."""
+        return not self.is_declaration and self.linkage != "available_externally"
 
     @property
     def is_local(self) -> bool:
@@ -157,6 +161,13 @@ class Function(GlobalValue):
     def has_attribute(self, name: str) -> bool:
         return self.attributes.function.has(name)
 
+    def is_only_called(self) -> bool:
+        """Whether every use is a direct call at its own type, so that nothing has its address."""
+        for use in self.uses:
+            if called_function(use.user) is not self or use.index != len(use.user.operands) - 1:
+                return False
+        return True
+
     def load_body(self) -> None:
         loader, self.loader = self.loader, None
         if loader is not None:
@@ -221,6 +232,22 @@ class Function(GlobalValue):
         block.previous = block.next = None
         self.cfg_changed()
 
+    def dispose(self) -> None:
+        for block in self.blocks():
+            inst = block.first
+            while inst is not None:
+                following = inst.next
+                inst.forget_links()
+                inst.parent = inst.previous = inst.next = None
+                inst = following
+            block.forget_links()
+            block.first = block.last = None
+            block.previous = block.next = None
+        for argument in self.arguments:
+            argument.forget_links()
+        self.first = self.last = None
+        self.arguments, self.cfg_facts = [], None
+
     def drop_body(self) -> None:
         self.loader = None
         for block in self.blocks():
@@ -243,31 +270,42 @@ class Module:
         self.symbols: dict[str, GlobalValue] = {}
         self.comdats: dict[str, Comdat] = {}
         self.named_metadata: dict[str, list[MDNode]] = {}
+        # Whether it is as a reader verified it. Any method that changes it, or hands out a part of it, clears this.
+        self.is_untouched = False
 
-    def __reduce__(self) -> tuple[object, tuple[bytes, str]]:
-        """A module pickles as bitcode: its linked lists would overflow the stack."""
-        files = importlib.import_module("treadle.driver.files")
-        return importlib.import_module("treadle.driver.api").parse, (files.serialise(self, ".bc"), self.name)
+    def dispose(self) -> None:
+        """Frees a module that nothing will use again, by cutting its cycles, which takes the collector far longer."""
+        for value in self.globals:
+            if isinstance(value, Function):
+                value.dispose()
+            value.forget_links()
+        self.constants.dispose()
+        self.globals, self.symbols = {}, {}
 
     def set_target(self, triple: str, layout: str = "") -> None:
         """Sets the triple, and the layout, which is the triple's own unless one is given."""
-        self.triple = triple
+        self.triple, self.is_untouched = triple, False
         self.layout = DataLayout(layout) if layout else default_layout(triple)
 
     def functions(self) -> list[Function]:
+        self.is_untouched = False
         return [value for value in self.globals if isinstance(value, Function)]
 
     def definitions(self) -> list[Function]:
         """The functions whose bodies are here."""
+        self.is_untouched = False
         return [value for value in self.globals if isinstance(value, Function) and value.first is not None]
 
     def variables(self) -> list[GlobalVariable]:
+        self.is_untouched = False
         return [value for value in self.globals if isinstance(value, GlobalVariable)]
 
     def aliases(self) -> list[GlobalAlias]:
+        self.is_untouched = False
         return [value for value in self.globals if isinstance(value, GlobalAlias)]
 
     def function(self, name: str) -> Function | None:
+        self.is_untouched = False
         found = self.symbols.get(name)
         return found if isinstance(found, Function) else None
 
@@ -291,6 +329,7 @@ class Module:
                 value.intrinsic = find_intrinsic(name)
 
     def _claim(self, value: GlobalValue, name: str) -> None:
+        self.is_untouched = False
         if name and self.symbols.setdefault(name, value) is not value:
             raise InvalidIRError(f"@{types.spell_name(name)} is defined twice", value.loc.place())
         value.name = name

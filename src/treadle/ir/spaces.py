@@ -9,6 +9,9 @@ CONSTANT: Final = 4
 LOCAL: Final = 5
 PARAM: Final = 101
 
+LOCAL_ARGUMENT_ALIGN: Final = 128
+"""OpenCL's `__local` arguments lie in dynamic shared memory, each aligned for the largest vector."""
+
 NAMES: Final = {
     GENERIC: "generic",
     GLOBAL: "global",

@@ -9,6 +9,9 @@ from treadle.ir.layout import DataLayout
 if TYPE_CHECKING:
     from treadle.ir.module import Module
 
+PNACL: Final = "le32-unknown-nacl"
+_PNACL_IN_FILES: Final = "unknown-unknown-nacl"  # LLVM has dropped le32, and opt refuses a module that names it
+
 _SPIR: Final = "i64:64-v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-v512:512-v1024:1024"
 _NVPTX: Final = "i64:64-i128:128-i256:256-v16:16-v32:32-n16:32:64"
 _DEFAULTS: Final = {
@@ -23,6 +26,7 @@ _DEFAULTS: Final = {
         f"p9:192:256:256:32-{_SPIR}-v2048:2048-n32:64-S32-A5-G1-ni:7:8:9"
     ),
     "x86_64": "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128",
+    "le32": "e-p:32:32-i64:64",
 }
 """LLVM's own strings, for the architectures that treadle has a target for."""
 
@@ -42,6 +46,11 @@ _FOREIGN: Final = {
 
 def architecture(triple: str) -> str:
     return triple.partition("-")[0]
+
+
+def written_triple(triple: str) -> str:
+    """A triple as it goes into LLVM's text or bitcode."""
+    return _PNACL_IN_FILES if triple == PNACL else triple
 
 
 def default_layout(triple: str) -> DataLayout:
@@ -72,6 +81,8 @@ class TripleChoice:
 
     def apply(self, module: Module, triple: str, layout: str) -> None:
         """Sets a module's target, given the triple and the layout that its file states."""
+        if triple == _PNACL_IN_FILES:
+            triple = PNACL
         if self.triple or self.architecture:
             DataLayout(layout)  # a malformed one is an error all the same
             triple, layout = self.triple or triple, layout if self.keeps_layout else ""

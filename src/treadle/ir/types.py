@@ -157,25 +157,25 @@ def vector(element: Type, count: int, scalable: bool = False) -> Type:
     return _VECTORS.setdefault(key, made)
 
 
-VOID: Final = Type(SPECIAL, "void")
-LABEL: Final = Type(SPECIAL, "label")
-METADATA: Final = Type(SPECIAL, "metadata")
-TOKEN: Final = Type(SPECIAL, "token")
-X86_AMX: Final = Type(SPECIAL, "x86_amx", 8192)
-HALF: Final = Type(FLOATING, "half", 16)
-BFLOAT: Final = Type(FLOATING, "bfloat", 16)
-FLOAT: Final = Type(FLOATING, "float", 32)
-DOUBLE: Final = Type(FLOATING, "double", 64)
-X86_FP80: Final = Type(FLOATING, "x86_fp80", 80)
-FP128: Final = Type(FLOATING, "fp128", 128)
-PPC_FP128: Final = Type(FLOATING, "ppc_fp128", 128)
-I1: Final = integer(1)
-I8: Final = integer(8)
-I16: Final = integer(16)
-I32: Final = integer(32)
-I64: Final = integer(64)
-I128: Final = integer(128)
-PTR: Final = pointer(0)
+VOID: Final[Type] = Type(SPECIAL, "void")
+LABEL: Final[Type] = Type(SPECIAL, "label")
+METADATA: Final[Type] = Type(SPECIAL, "metadata")
+TOKEN: Final[Type] = Type(SPECIAL, "token")
+X86_AMX: Final[Type] = Type(SPECIAL, "x86_amx", 8192)
+HALF: Final[Type] = Type(FLOATING, "half", 16)
+BFLOAT: Final[Type] = Type(FLOATING, "bfloat", 16)
+FLOAT: Final[Type] = Type(FLOATING, "float", 32)
+DOUBLE: Final[Type] = Type(FLOATING, "double", 64)
+X86_FP80: Final[Type] = Type(FLOATING, "x86_fp80", 80)
+FP128: Final[Type] = Type(FLOATING, "fp128", 128)
+PPC_FP128: Final[Type] = Type(FLOATING, "ppc_fp128", 128)
+I1: Final[Type] = integer(1)
+I8: Final[Type] = integer(8)
+I16: Final[Type] = integer(16)
+I32: Final[Type] = integer(32)
+I64: Final[Type] = integer(64)
+I128: Final[Type] = integer(128)
+PTR: Final[Type] = pointer(0)
 
 KEYWORD_TYPES: Final = {
     type.name: type
@@ -251,10 +251,11 @@ class TypeTable:
         """Refuses a named structure that holds itself or lies too deep. Readers call this before they use sizes."""
         depths: dict[Type, int] = {}
         for type in self.named.values():
-            _depth(type, 0, depths, place)
+            depth_of(type, 0, depths, place)
 
 
-def _depth(type: Type, above: int, depths: dict[Type, int], place: Place) -> int:
+def depth_of(type: Type, above: int, depths: dict[Type, int], place: Place) -> int:
+    """Refuses as `check_nesting` does. `depths` remembers what is known, until a structure gets its members."""
     if not type.is_aggregate:
         return 0
     depth = depths.get(type, 0)
@@ -263,7 +264,7 @@ def _depth(type: Type, above: int, depths: dict[Type, int], place: Place) -> int
     if depth == 0 and above < MAX_NESTING:
         depths[type] = -1
         members = type.fields if type.kind == STRUCT else [type.element]
-        depth = depths[type] = 1 + max([_depth(member, above + 1, depths, place) for member in members], default=0)
+        depth = depths[type] = 1 + max([depth_of(each, above + 1, depths, place) for each in members], default=0)
     if above + max(depth, 1) > MAX_NESTING:
         raise LimitError(f"types nest past the limit of {MAX_NESTING} levels", place)
     return depth

@@ -35,7 +35,10 @@ class Value:
     so a pattern is matched with no casts: `x.opcode == op.ADD and x.operands[1] is one`.
     """
 
-    __slots__ = ("_links", "flags", "handles", "name", "opcode", "operands", "source_type", "tracked", "type", "uses")
+    __slots__ = (
+        "_first_use", "_later_uses", "_second_use", "flags", "handles", "name", "opcode", "operands", "source_type",
+        "tracked", "type", "uses",
+    )  # fmt: skip
 
     def __init__(self, type: Type, name: str = "") -> None:
         self.type = type
@@ -44,38 +47,75 @@ class Value:
         self.flags = 0
         self.source_type = VOID
         self.operands: list[Value] = _NO_OPERANDS
-        self._links: list[Use] = _NO_USES
+        # The `Use` of each operand that needs one. Most values have two operands at most, and are spared a list.
+        self._first_use: Use | None = None
+        self._second_use: Use | None = None
+        self._later_uses: list[Use] = _NO_USES
         self.uses: list[Use] = _NO_USES  # in no useful order, and always empty unless `tracked`
         self.tracked = True  # false for constants that hold no global
         self.handles: list[MDValue] | None = None
 
     @final
+    def _use_at(self, index: int) -> Use:
+        """Made on first need, since a plain constant needs none."""
+        if index == 0:
+            use = self._first_use
+            if use is None:
+                use = self._first_use = Use(self, 0)
+            return use
+        if index == 1:
+            use = self._second_use
+            if use is None:
+                use = self._second_use = Use(self, 1)
+            return use
+        if self._later_uses is _NO_USES:
+            self._later_uses = [Use(self, 2)]
+        later = self._later_uses
+        while len(later) < index - 1:
+            later.append(Use(self, len(later) + 2))
+        return later[index - 2]
+
+    @final
     def add_operand(self, value: Value) -> None:
         if self.operands is _NO_OPERANDS:
-            self.operands, self._links = [], []
-        use = Use(self, len(self.operands))
+            self.operands = []
+        if value.tracked:
+            _link(value, self._use_at(len(self.operands)))
         self.operands.append(value)
-        self._links.append(use)
-        _link(value, use)
 
     @final
     def set_operand(self, index: int, value: Value) -> None:
-        use = self._links[index]
-        _unlink(self.operands[index], use)
+        old = self.operands[index]
+        use = self._use_at(index if index >= 0 else index + len(self.operands))
+        if old.tracked:
+            _unlink(old, use)
         self.operands[index] = value
-        _link(value, use)
+        if value.tracked:
+            _link(value, use)
 
     def remove_operand(self, index: int) -> None:
         """Removes an operand in constant time: the last one takes its place."""
         if index != len(self.operands) - 1:
             self.set_operand(index, self.operands[-1])
-        _unlink(self.operands.pop(), self._links.pop())
+        last = self.operands.pop()
+        if last.tracked:
+            _unlink(last, self._use_at(len(self.operands)))
 
     @final
     def drop_operands(self) -> None:
-        operands, links = self.operands, self._links
-        while operands:
-            _unlink(operands.pop(), links.pop())
+        operands = self.operands
+        for index in range(len(operands) - 1, -1, -1):
+            operand = operands[index]
+            if operand.tracked:
+                _unlink(operand, self._use_at(index))
+        operands.clear()
+        self._forget_own_uses()
+
+    @final
+    def _forget_own_uses(self) -> None:
+        """Each refers back to this value, which would keep it alive until the collector came."""
+        self._first_use = self._second_use = None
+        self._later_uses = _NO_USES
 
     def users(self) -> list[Instruction]:
         """A snapshot of the instructions that use this value, one entry for each use."""
@@ -93,12 +133,19 @@ class Value:
             return
         for use in self.uses:
             use.user.operands[use.index] = new
-            _link(new, use)
+            if new.tracked:
+                _link(new, use)
         self.uses.clear()
         if self.handles is not None:
             for handle in self.handles:
                 handle.follow(new)
             self.handles = None
+
+    @final
+    def forget_links(self) -> None:
+        """Only for a value that dies together with all its operands and users, which are not told."""
+        self.operands, self.uses, self.handles = _NO_OPERANDS, _NO_USES, None
+        self._forget_own_uses()
 
     @final
     def release(self) -> None:
@@ -116,24 +163,22 @@ _NO_USES: Final[list[Use]] = []
 
 
 def _link(value: Value, use: Use) -> None:
-    if value.tracked:
-        use.slot = len(value.uses)
-        if value.uses is _NO_USES:
-            value.uses = [use]
-        else:
-            value.uses.append(use)
-        if isinstance(value, Block):
-            value.function.cfg_changed()
+    use.slot = len(value.uses)
+    if value.uses is _NO_USES:
+        value.uses = [use]
+    else:
+        value.uses.append(use)
+    if isinstance(value, Block):
+        value.function.cfg_changed()
 
 
 def _unlink(value: Value, use: Use) -> None:
-    if value.tracked:
-        last = value.uses.pop()
-        if last is not use:
-            last.slot = use.slot
-            value.uses[use.slot] = last
-        if isinstance(value, Block):
-            value.function.cfg_changed()
+    last = value.uses.pop()
+    if last is not use:
+        last.slot = use.slot
+        value.uses[use.slot] = last
+    if isinstance(value, Block):
+        value.function.cfg_changed()
 
 
 @final
@@ -223,14 +268,14 @@ class Instruction(Value):
     """Every instruction. `opcodes` says which operands and fields each opcode has; `Builder` makes valid ones."""
 
     __slots__ = (
-        "_order", "align", "atomic", "incoming", "indices", "loc", "metadata", "next", "parent", "predicate",
-        "previous", "records", "site",
+        "_order", "align", "atomic", "incoming", "indices", "is_marked", "loc", "metadata", "next", "parent",
+        "predicate", "previous", "records", "site",
     )  # fmt: skip
 
     def __init__(self, opcode: int, type: Type, operands: list[Value], loc: Location = NOWHERE) -> None:
         super().__init__(type)
         self.opcode = opcode
-        self.operands, self._links = [], []
+        self.operands = operands.copy()
         self.loc = loc
         self.parent: Block | None = None  # None before insertion and after erasure
         self.previous: Instruction | None = None
@@ -244,8 +289,11 @@ class Instruction(Value):
         self.metadata: dict[str, MDNode] | None = None  # all but `!dbg`; shared, so never changed in place
         self.records: list[DebugRecord] | None = None  # those that come just before this instruction
         self._order = 0
-        for operand in operands:
-            self.add_operand(operand)
+        self.is_marked = False  # for a pass's own use: it must set this before it reads it
+        for index in range(len(operands)):
+            operand = operands[index]
+            if operand.tracked:
+                _link(operand, self._use_at(index))
 
     @property
     def block(self) -> Block:
@@ -484,7 +532,7 @@ class Block(Value):
         at = self.first
         while at is not None:
             at.release()
-            at.parent = None
+            at.parent = at.previous = None
             at = at.next
         self.first = self.last = None
         self.function.unplace(self)

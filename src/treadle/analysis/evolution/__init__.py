@@ -8,8 +8,8 @@
 A value equals its expression *unless the value is poison*. So a flag such as `nsw` shapes the expressions of the
 values that depend on it, and never becomes a fact about an expression that another value shares.
 
-The answers hold until a block or an edge changes: then make another. After erasing or changing instructions that it
-has read, do the same, or `forget` them.
+The answers hold until a block or an edge changes, or an instruction that it has read is erased or changes its value:
+then make another.
 """
 
 from __future__ import annotations
@@ -64,12 +64,6 @@ class Evolution(Algebra):
         self.known[value] = expr
         self.history.append(value)
         expr.values.append(value)
-
-    def forget(self, value: Value) -> None:
-        """For an instruction that now computes something else. Its users are the caller's to forget."""
-        expr = self.known.pop(value, None)
-        if expr is not None:
-            expr.values = [other for other in expr.values if other is not value]
 
     def extend(self, expr: Expr, bits: int, signed: bool) -> Expr:
         return extend(self, expr, bits, signed)

@@ -21,7 +21,7 @@ from treadle.analysis.evolution.expressions import (
 )
 from treadle.analysis.evolution.guards import conjuncts, is_greater, is_strict, negated
 from treadle.analysis.evolution.promises import is_finite, may_stop, promises_order
-from treadle.analysis.evolution.ranges import bounds, low_zeros
+from treadle.analysis.evolution.ranges import bounds, fits, low_zeros
 from treadle.analysis.evolution.running import count_by_running, most_shifts
 from treadle.analysis.loops import Loop
 from treadle.ir import opcodes as op
@@ -154,7 +154,7 @@ class Counter:
         if (counter.kind == ZEXT or counter.kind == SEXT) and tested is not None:
             narrow, signed = counter.operands[0], counter.kind == SEXT
             low, high = self.guards.bounds(limit, True)
-            if lowest(narrow.bits, signed) <= low and high <= highest(narrow.bits, signed):
+            if fits(low, high, narrow.bits, signed):
                 counter, limit, tested = narrow, evolution.truncate(limit, narrow.bits), None
                 predicate -= op.SGT - op.UGT if predicate >= op.SGT and not signed else 0
         if predicate == op.NE:

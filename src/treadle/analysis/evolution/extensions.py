@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Final
 
 from treadle.analysis.evolution.algebra import require_integer
-from treadle.analysis.evolution.expressions import CONSTANT, PRODUCT, SEXT, SUM, TRUNC, ZEXT, Expr, highest, lowest
-from treadle.analysis.evolution.ranges import bounds
-from treadle.analysis.loops import Loop
+from treadle.analysis.evolution.expressions import CONSTANT, PRODUCT, SEXT, SUM, TRUNC, ZEXT, Expr
+from treadle.analysis.evolution.ranges import bounds, fits
+from treadle.analysis.evolution.steps import MAX_CHAIN, sides, varying_side, wrap_flags
 from treadle.ir import opcodes as op
 from treadle.ir.constants import ConstantInt
 from treadle.ir.values import Instruction, Value
@@ -16,11 +16,6 @@ if TYPE_CHECKING:
     from treadle.analysis.evolution import Evolution
 
 _MAX_DEPTH: Final = 6
-_MAX_CHAIN: Final = 64
-
-
-def _fits(low: int, high: int, bits: int, signed: bool) -> bool:
-    return lowest(bits, signed) <= low and high <= highest(bits, signed)
 
 
 def extend(evolution: Evolution, expr: Expr, bits: int, signed: bool) -> Expr:
@@ -43,14 +38,14 @@ def extend(evolution: Evolution, expr: Expr, bits: int, signed: bool) -> Expr:
     elif kind == TRUNC:
         inner = expr.operands[0]
         low, high = bounds(evolution, inner, signed)
-        if _fits(low, high, expr.bits, signed):
+        if fits(low, high, expr.bits, signed):
             return evolution.resize(inner, bits, signed)
     elif (kind == SUM or kind == PRODUCT) and expr.operands[0].kind == CONSTANT:
         number = expr.operands[0].number
         rest = evolution.offset(expr, -number) if kind == SUM else evolution.split_factor(expr)[1]
         low, high = bounds(evolution, rest, signed)
         low, high = (low + number, high + number) if kind == SUM else (low * number, high * number)
-        if _fits(min(low, high), max(low, high), expr.bits, signed):
+        if fits(min(low, high), max(low, high), expr.bits, signed):
             rest = extend(evolution, rest, bits, signed)
             return evolution.offset(rest, number) if kind == SUM else evolution.scale(rest, number)
     return evolution.extension(expr, bits, signed and not is_natural)
@@ -69,47 +64,16 @@ def never_wraps(evolution: Evolution, recurrence: Expr, signed: bool) -> bool:
     if count is None:
         return False
     low, high = evolution.guards(loop.header).bounds(recurrence.start, signed)
-    stays = _fits(low + min(down, 0) * count, high + max(up, 0) * count, recurrence.bits, signed)
+    stays = fits(low + min(down, 0) * count, high + max(up, 0) * count, recurrence.bits, signed)
     if stays and (signed or down >= 0):
         recurrence.flags |= flag
     return stays
 
 
-def wrap_flags(value: Value) -> int:
-    """How an addition or a subtraction promises not to wrap. Zero for anything else."""
-    if value.opcode == op.OR:
-        return op.NUW | op.NSW if value.flags & op.DISJOINT else 0
-    return value.flags if value.opcode == op.ADD or value.opcode == op.SUB else 0
-
-
-def sides(phi: Instruction, loop: Loop) -> tuple[Value, Value] | None:
-    """The one value that a header's phi has on entry, and the one that it has from the back edges."""
-    first: Value | None = None
-    later: Value | None = None
-    for index in range(len(phi.operands)):
-        operand = phi.operands[index]
-        if loop.contains(phi.incoming[index]):
-            if later is not None and later is not operand:
-                return None
-            later = operand
-        else:
-            if first is not None and first is not operand:
-                return None
-            first = operand
-    return None if first is None or later is None else (first, later)
-
-
-def varying_side(inst: Value, loop: Loop) -> int:
-    """Which operand of an addition or a subtraction an invariant is added to, or -1."""
-    if loop.is_invariant(inst.operands[1]):
-        return 0
-    return 1 if inst.opcode != op.SUB and loop.is_invariant(inst.operands[0]) else -1
-
-
 def extend_value(evolution: Evolution, value: Value, bits: int, signed: bool, depth: int = 0) -> Expr:
     """The extension of a value that is not poison, and so keeps the promises of its instructions' flags."""
     flag, added = op.NSW if signed else op.NUW, 0
-    for _ in range(_MAX_CHAIN):
+    for _ in range(MAX_CHAIN):
         right = value.operands[1] if wrap_flags(value) & flag else value
         if right is value or not isinstance(right, ConstantInt):
             break
@@ -148,7 +112,7 @@ def _extend_phi(evolution: Evolution, phi: Instruction, bits: int, signed: bool,
     if loop is None or both is None:
         return None
     value, step = both[1], evolution.constant(bits, 0)
-    for _ in range(_MAX_CHAIN):
+    for _ in range(MAX_CHAIN):
         if value is phi:
             return evolution.recurrence(extend_value(evolution, both[0], bits, signed, depth), step, loop)
         side = varying_side(value, loop) if wrap_flags(value) & (op.NSW if signed else op.NUW) else -1

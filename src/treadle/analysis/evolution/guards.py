@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Final
 
 from treadle.analysis.dominators import dominators_of
 from treadle.analysis.evolution.expressions import CONSTANT, SEXT, SMAX, SMIN, SUM, UMAX, UMIN, ZEXT, Expr
-from treadle.analysis.evolution.ranges import bounds, fit
+from treadle.analysis.evolution.ranges import bounds, fits, wrapped
 from treadle.ir import opcodes as op
 from treadle.ir.constants import FALSE, TRUE
 from treadle.ir.types import I1
@@ -103,7 +103,7 @@ class Guards:
             least, most = least + number, most + number
         else:
             return low, high
-        return _meet(low, high, fit(least, most, expr.bits, signed))
+        return _meet(low, high, wrapped(least, most, expr.bits, signed))
 
     def _own_bounds(self, expr: Expr, signed: bool) -> tuple[int, int]:
         evolution = self.evolution
@@ -122,10 +122,10 @@ class Guards:
                 continue
             if predicate != op.EQ:
                 gap = 1 if is_strict(predicate) else 0
-                bottom, top = fit(low, high, expr.bits, sign)
+                bottom, top = wrapped(low, high, expr.bits, sign)
                 least, most = (bottom, min(top, most - gap)) if guard.left is expr else (max(bottom, least + gap), top)
             if least <= most:
-                low, high = _meet(low, high, fit(least, most, expr.bits, signed))
+                low, high = _meet(low, high, wrapped(least, most, expr.bits, signed))
         return low, high
 
     def implies(self, predicate: int, left: Expr, right: Expr) -> bool:
@@ -202,8 +202,7 @@ class Guards:
         if apart.kind != CONSTANT:
             return None
         low, high = self.bounds(other, signed)
-        moved = (low + apart.number, high + apart.number)
-        return apart.number if fit(moved[0], moved[1], expr.bits, signed) == moved else None
+        return apart.number if fits(low + apart.number, high + apart.number, expr.bits, signed) else None
 
 
 def _meet(low: int, high: int, other: tuple[int, int]) -> tuple[int, int]:

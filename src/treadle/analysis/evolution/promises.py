@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING
 
-from treadle.analysis.evolution.extensions import sides, varying_side, wrap_flags
 from treadle.analysis.evolution.ranges import bounds
+from treadle.analysis.evolution.steps import MAX_CHAIN, sides, varying_side, wrap_flags
 from treadle.analysis.loops import Loop
 from treadle.ir import opcodes as op
 from treadle.ir.effects import effects_of
@@ -14,8 +14,6 @@ from treadle.ir.values import Instruction, Value
 
 if TYPE_CHECKING:
     from treadle.analysis.evolution import Evolution
-
-_MAX_CHAIN: Final = 64
 
 
 def effects_in(loop: Loop) -> int:
@@ -54,7 +52,7 @@ def may_stop(loop: Loop) -> bool:
 def promises_order(evolution: Evolution, value: Value, loop: Loop, signed: bool, rises: bool) -> bool:
     """Whether an affine value is poison once it has wrapped, on its way up or down."""
     phi: Value | None = None
-    for _ in range(_MAX_CHAIN):
+    for _ in range(MAX_CHAIN):
         if value is phi:
             return True
         if not isinstance(value, Instruction):
@@ -100,5 +98,5 @@ def _goes(evolution: Evolution, inst: Value, side: int, rises: bool) -> bool:
     if added is None:
         return False
     low, high = bounds(evolution, added, True)
-    is_small = max(high, -low) * 2 * _MAX_CHAIN >> added.bits == 0 or inst.operands[side].opcode == op.PHI
+    is_small = max(high, -low) * 2 * MAX_CHAIN >> added.bits == 0 or inst.operands[side].opcode == op.PHI
     return is_small and (low >= 0 if rises else high <= 0) and low > -(1 << (added.bits - 1))

@@ -34,10 +34,14 @@ if TYPE_CHECKING:
 def bounds(evolution: Evolution, expr: Expr, signed: bool) -> tuple[int, int]:
     """The least and the greatest value, read with or without a sign."""
     low, high = span(evolution, expr)
-    return fit(low, high, expr.bits, signed)
+    return wrapped(low, high, expr.bits, signed)
 
 
-def fit(low: int, high: int, bits: int, signed: bool) -> tuple[int, int]:
+def fits(low: int, high: int, bits: int, signed: bool) -> bool:
+    return lowest(bits, signed) <= low and high <= highest(bits, signed)
+
+
+def wrapped(low: int, high: int, bits: int, signed: bool) -> tuple[int, int]:
     """The bounds of the integers from `low` to `high` once they are wrapped to a type."""
     least, most = lowest(bits, signed), highest(bits, signed)
     shift = (low - least) >> bits << bits
@@ -117,11 +121,11 @@ def _span_of_recurrence(evolution: Evolution, expr: Expr) -> tuple[int, int]:
     down, up = bounds(evolution, expr.step, True)
     low, high = (0, 1 << bits) if count is None else (low + min(down, 0) * count, high + max(up, 0) * count)
     if expr.flags & op.NSW and (down >= 0 or up <= 0):
-        low, high = fit(low, high, bits, True)
+        low, high = wrapped(low, high, bits, True)
         least, most = bounds(evolution, expr.start, True)
         return (max(low, least), high) if down >= 0 else (low, min(high, most))
     if expr.flags & op.NUW:
-        low, high = fit(low, high, bits, False)
+        low, high = wrapped(low, high, bits, False)
         return max(low, bounds(evolution, expr.start, False)[0]), high
     return low, high
 

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Final
 
 from treadle.analysis.dominators import dominators_of
 from treadle.analysis.evolution.expressions import CONSTANT, MAX_SIZE, SMAX, SMIN, SUM, UMAX, UMIN, Expr
-from treadle.analysis.evolution.extensions import extend_value, sides
+from treadle.analysis.evolution.extensions import extend_value
 from treadle.analysis.evolution.guards import is_greater
 from treadle.analysis.evolution.ranges import bounds, low_zeros
+from treadle.analysis.evolution.steps import sides
 from treadle.analysis.loops import Loop, loops_of
 from treadle.ir import opcodes as op
 from treadle.ir.constants import ConstantInt

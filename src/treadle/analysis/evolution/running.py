@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from treadle.analysis.evolution.extensions import sides
+from treadle.analysis.evolution.steps import sides
 from treadle.analysis.loops import Loop
 from treadle.ir import opcodes as op
 from treadle.ir.arithmetic import integer_compare

@@ -16,11 +16,12 @@ from treadle.ir.module import Function, Module
 
 def verify_module(module: Module) -> None:
     """Bodies that have not been read yet are left alone."""
-    bodies = BodyVerifier()
     for value in module.globals:
         problem = check_global(value)
         if problem:
             raise InvalidIRError(f"{value} {problem}", value.loc.place())
+    bodies = BodyVerifier()
+    for value in module.globals:  # only now, since a call's rules trust what its callee says
         if isinstance(value, Function) and value.first is not None:
             bodies.verify(value)
     problem = check_module_flags(module)

@@ -163,6 +163,8 @@ def _check_intrinsic_call(call: Instruction, callee: Function) -> str:
         pointer = call.operands[0]
         if pointer.opcode != op.ALLOCA and not (isinstance(pointer, Undef) and pointer.is_poison):
             return f"{callee} can only mark an alloca"
+    if intrinsic.name == "llvm.va_start" and not call.block.function.value_type.variadic:
+        return f"{callee} is only for a variadic function"
     if intrinsic.name == "llvm.bswap" and call.type.scalar.bits % 16:
         return "llvm.bswap needs an even number of bytes"
     return f"{callee} cannot be invoked" if call.opcode != op.CALL and intrinsic.name != "llvm.donothing" else ""

@@ -5,9 +5,12 @@ from __future__ import annotations
 from typing import Final
 
 from treadle.analysis.verifier.calls import check_attributes
+from treadle.analysis.verifier.overloads import check_overloads
+from treadle.errors import LimitError
 from treadle.ir import types
 from treadle.ir.constants import ConstantAggregate, ConstantInt
 from treadle.ir.layout import is_scalable
+from treadle.ir.limits import MAX_NESTING
 from treadle.ir.metadata import MDNode, MDString
 from treadle.ir.module import Function, GlobalAlias, GlobalValue, GlobalVariable, Module
 from treadle.ir.rules import is_value_type
@@ -87,8 +90,9 @@ def _check_function(function: Function) -> str:
     if function.name.startswith("llvm.") or intrinsic is not None:
         if not function.is_declaration:
             return "is an intrinsic, and so cannot be defined"
-        if intrinsic is not None and function.uses and intrinsic.overloads(type) is None:
-            return f"cannot be of type {type}"
+        problem = check_overloads(intrinsic, type) if intrinsic is not None and function.uses else ""
+        if problem:
+            return problem
         if len(function.users()) != len(function.uses):
             return "is an intrinsic, and so has no address"
     elif any(each.kind == types.SPECIAL and each is not types.VOID for each in [type.element, *type.fields]):
@@ -126,6 +130,8 @@ def _check_alias(alias: GlobalAlias) -> str:
         if target is not alias and target.is_interposable:
             return f"stands for {target}, which a linker may replace"
         seen.add(target)
+        if len(seen) > MAX_NESTING:  # a back end makes one constant of the chain
+            raise LimitError(f"{alias} starts a chain past the limit of {MAX_NESTING} aliases", alias.loc.place())
         target = _base_of(target.operands[0])
     if alias.is_ifunc and not (isinstance(target, Function) and target.result_type.is_pointer):
         return "needs a resolver that is a function, and returns a pointer"

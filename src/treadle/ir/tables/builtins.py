@@ -14,6 +14,7 @@ SYNCHRONISES: Final = op.READS | op.WRITES | op.HIDDEN | op.UNSAFE | op.CONVERGE
 EXCHANGES: Final = op.HIDDEN | op.UNSAFE | op.CONVERGENT
 
 WARP_SIZE: Final = 32
+MAX_THREADS: Final = 1024  # in a block
 
 # Roundings, numbered as C's FLT_ROUNDS.
 TOWARD_ZERO: Final = 0
@@ -21,7 +22,19 @@ NEAREST: Final = 1
 UPWARD: Final = 2
 DOWNWARD: Final = 3
 
+# C's functions for which LLVM has no intrinsic, and which every vendor's library has under the same name.
+UNARY_MATH: Final = "acosh asinh atanh cbrt cospi erf erfc expm1 lgamma log1p rsqrt sinpi tgamma".split()
+BINARY_MATH: Final = ["hypot", "remainder"]
+LIBRARY_MATH: Final = {
+    **{f"llvm.{name}": name for name in "exp exp2 exp10 log log2 log10 pow".split()},
+    **{f"llvm.{name}": name for name in "sin cos tan asin acos atan atan2 sinh cosh tanh".split()},
+    **{f"treadle.math.{name}": name for name in UNARY_MATH + BINARY_MATH},
+}
+"""The intrinsics that no GPU has an accurate instruction for, each with its name in C."""
+
 _FAMILIES: Final = [
+    ("F: F", 0, " ".join([f"math.{name}" for name in UNARY_MATH])),
+    ("F: F F", 0, " ".join([f"math.{name}" for name in BINARY_MATH])),
     # (axis): 0, 1 or 2
     ("i32: #i32", 0, "thread.id block.id block.size grid.size"),
     # shared.size is the number of bytes of dynamic shared memory

@@ -10,6 +10,7 @@ from treadle.ir.tables.builtins import EXCHANGES, SYNCHRONISES
 
 KEPT: Final = op.HIDDEN | op.UNSAFE
 ORDERS: Final = op.READS | op.WRITES | KEPT
+BLACKWELL: Final = "sm_100a sm_100f sm_101a sm_101f sm_103a sm_103f sm_110a sm_110f"
 
 
 class NvvmIntrinsic(Intrinsic):
@@ -19,6 +20,9 @@ class NvvmIntrinsic(Intrinsic):
     the arguments. The back end prints it and the simulator has the PTX reader lift it, so both mean the same by it.
     It is empty for an intrinsic that a pass replaces first: `targets.nvptx.dialect` makes plain IR of the loads,
     atomics and casts.
+
+    Three marks depend on the call, and `ir.templates` settles them: `<2>` is the address space of operand 2, `<2#>` is
+    its width, and `<2?text>` is the text unless that constant is zero.
     """
 
     def __init__(self, name: str, signature: str, ptx: str, effects: int = 0, sm: int = 20, version: int = 32) -> None:
@@ -27,10 +31,16 @@ class NvvmIntrinsic(Intrinsic):
         self.sm = sm
         self.version = version
         self.dropped_in = 0  # the first target that no longer has it
+        self.processors = ""  # the only ones that have it, if it is not kept by every later one
+        self.is_primitive = False  # whether no neutral IR says it, so that the simulator runs it as it is
 
 
 def _operands(count: int, first: int = 0) -> str:
     return ", ".join([f"${index}" for index in range(first, first + count)])
+
+
+def braced(first: int, count: int) -> str:
+    return "{" + _operands(count, first) + "}"
 
 
 _OPERANDS: Final = [_operands(count) for count in range(6)]
