@@ -53,3 +53,15 @@ def test_bodies_are_read_on_demand():
 def test_a_module_pickles():
     module = treadle.load(SAMPLES / "language.ll")
     assert canonical(treadle.to_text(pickle.loads(pickle.dumps(module)))) == canonical(treadle.to_text(module))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("define void @f() {\na: call void @llvm.x(metadata label %a)\nret void }", "a label as metadata"),
+        ("declare void @f(ptr captures(99999999999999999999))", "captures"),
+    ],
+)
+def test_what_bitcode_cannot_hold_is_refused(text, message):
+    with pytest.raises(treadle.UnsupportedError, match=f"{message}.* has no form in bitcode"):
+        serialise(treadle.parse(text), ".bc")

@@ -31,6 +31,8 @@ def test_llvm_3_is_upgraded():
     text = reprinted("""
         @text = linker_private constant [3 x i8] c"%d\\00"
         @same = alias internal [3 x i8]* @text
+        @llvm.global_ctors = appending global [1 x { i32, void ()* }] [{ i32, void ()* } { i32 7, void ()* @start }]
+        declare void @start()
         declare i32 @printf(i8*, ...)
         declare i32 @llvm.ctlz.i32(i32)
         declare void @llvm.memset.p0i8.i32(i8*, i8, i32, i32, i1)
@@ -52,6 +54,7 @@ def test_llvm_3_is_upgraded():
         "@llvm.memset.p0.i32(ptr align 4 %p, i8 0, i32 9, i1 false)",
         "@llvm.ctlz.i32(i32 %1, i1 false)",
         "@same = internal alias [3 x i8], ptr @text",
+        "[{ i32, ptr, ptr } { i32 7, ptr @start, ptr null }]",
     ):
         assert wanted in oracles.llvm_print(text)
 
@@ -121,7 +124,9 @@ def test_an_error_shows_its_line_and_a_caret():
         ("@x = global float 0x3FB999999999999A", "cannot hold"),
         ("define void @f() {\n  ret void", "found the end of the file"),
         ("define void @f() {\n  %x = store i8 0, ptr null\n  ret void\n}", "cannot have a name"),
+        ('@g = global i8 0, code_model "huge"', "tiny, small"),
         ("%t = type { [1 x %t] }", "holds itself"),
+        ("%t = type { %t }\n@g = global ptr getelementptr (%t, ptr @g, i32 1)", "holds itself"),
         ("!0 = !DILocation(line: 1)", "needs the field 'scope'"),
         ('target datalayout = "e-i64:63"', "malformed part, 'i64:63'"),
         (
@@ -131,6 +136,24 @@ def test_an_error_shows_its_line_and_a_caret():
         ("@x = global " + "[1 x " * 5000 + "i8" + "]" * 5000 + " undef", "limit of 128"),
         ("".join(f"%t{n} = type {{ %t{n + 1} }}\n" for n in range(5000)) + "%t5000 = type {}", "limit of 128"),
         ("@x = global i9000000 0", "limit of 8388608 bits"),
+        ("@x = global i32", "found the end of the file"),
+        ("@x = global { i32 }", "found the end of the file"),
+        ("@x = global ptr no_cfi null", "a name such as @f"),
+        ('@x = global i8 0, gc "a"', "a property that @x can have"),
+        ("@x = global i8 0\n@y = alias i8, ptr @x, align 4", "a property that @y can have"),
+        ('declare void @f() code_model "small"', "found 'code_model'"),
+        ("declare thread_local void @f()", "cannot be thread_local"),
+        ("define void @f() prefix i8 1 prefix i8 2 { ret void }", "found 'prefix'"),
+        ("declare cc9999 void @f()", "at most 10 bits"),
+        ("declare void @f(ptr initializes((1)))", "as in initializes"),
+        ("declare void @f(float nofpclass(1024))", "as in nofpclass"),
+        ("@x = global ptr getelementptr inrange(1) (i8, ptr @x, i64 1)", "as in inrange"),
+        ("!a = !{!0}\n!0 = !DIExpression(!0)", "only operations and unsigned numbers"),
+        ("!a = !{!DIExpression(DW_OP_constu, 18446744073709551616)}", "only operations and unsigned numbers"),
+        ("!a = !{!0}\n!0 = !DIArgList(!0)", "holds only values"),
+        ("!a = !{!DIArgList(i32 1)}", "only in a function"),
+        ("define void @f(i8 %x) { ret void, !a !{!DIArgList(i8 %x)} }", "cannot hold a local value"),
+        ('!a = !{!{ptr asm "", ""}}', "inline assembly as a value"),
     ],
     ids=lambda text: text[:30],
 )

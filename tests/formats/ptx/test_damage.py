@@ -81,7 +81,15 @@ def test_cut_short():
         assert not survives(text[: random.Random(seed).randrange(head + 1, len(text) - 2)])
 
 
-@pytest.mark.parametrize("change", [lambda text: "\ufeff" + text, lambda text: text.replace("\n", "\r\n"), str.rstrip])
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda text: "\ufeff" + text,
+        lambda text: text.replace("\n", "\r\n"),
+        lambda text: text.replace("\n", "\r"),
+        str.rstrip,
+    ],
+)
 def test_a_file_as_people_save_it(change):
     text = sample(0)
     assert treadle.compile(change(text).encode(), "sm_90").text == treadle.compile(text.encode(), "sm_90").text

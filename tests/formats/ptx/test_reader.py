@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import treadle
-from support.oracles import assemble, llvm_print
+from support.oracles import assemble, llvm_print, run
 from support.simulating import HEADER, ir_kernel, ptx_kernel, simulated
 from treadle.analysis.verifier import verify_module
 from treadle.errors import LimitError, ParseError, TreadleError, UnsupportedError
@@ -99,6 +99,7 @@ PROGRAMS = {
         ".reg .v2 .u32 v; ld.global.v2.u32 v, [pair]; mad.lo.u32 %r0, v.x, %t, v.y;",
         [4, 7, 10, 13],
     ),
+    "an offset adds to a register's bits": ("", "mov.f32 %r0, %t+5;", [5, 6, 7, 8]),
     "narrow load extends": (".global .s8 low = -2;", "ld.global.s8 %r0, [low];", [-2] * 4),
     "asynchronous copy": (
         ".shared .align 8 .u32 tile[8]; .global .align 8 .u32 pair[2] = {5, 6};",
@@ -128,6 +129,19 @@ def test_program(name):
     assert outputs(text) == expected
     assemble(text, "-O0")
     assert outputs(llvm_print(print_module(parse_ptx(text, "a.ptx")))) == expected
+
+
+def test_constant_expressions_are_signed_or_not_as_in_ptxas(tmp_path):
+    atoms = ["-8", "7", "-8U", "2U", "~7", "!0U", "-0x8000000000000000", "0xFFFFFFFFFFFFFFF0"]
+    inner = [f"({a} {operator} {b})" for a in atoms for operator in "+ - * / & | ^ << >>".split() for b in atoms]
+    mark, expressions = 0x1122334455667788, [*inner, *(f"{each} >> 60" for each in atoms + inner)]
+    text = ptx_kernel("", f".visible .global .u64 table[] = {{{mark}, {', '.join(expressions)}}};")
+    (tmp_path / "a.ptx").write_text(text)
+    run("ptxas", "-arch=sm_90", tmp_path / "a.ptx", "-o", tmp_path / "a.cubin")
+    cubin = (tmp_path / "a.cubin").read_bytes()
+    theirs = np.frombuffer(cubin, "u8", len(expressions), cubin.index(mark.to_bytes(8, "little")) + 8)
+    ours = simulated(text).read_global("table", "u8")[1:]
+    assert [each for each, a, b in zip(expressions, ours, theirs, strict=True) if a != b] == []
 
 
 def test_32_bit_addresses():
@@ -179,6 +193,17 @@ def test_file_as_saved_on_windows():
         ("ld.shared.u64 %rd0, [out+4];", "out", ParseError, "reaches outside out"),
         ("ld.v2.u32 {%r0}, [%at];", "{", ParseError, "needs 2 values here"),
         (".global .u32 a[1] = {1, 2};", "{", ParseError, "does not fit a"),
+        ("mov.u32 %r0+4, 1;", "%r0", ParseError, "%r0 cannot have an offset here"),
+        ("mov.u32 %r0, %tid.x+4;", "%tid", ParseError, "%tid.x cannot have an offset here"),
+        ("bra L+4; L:", "L", ParseError, "L cannot have an offset here"),
+        (".reg .f32 x, y; mov.f32 x, y+1;", "y+", ParseError, "a float register cannot have an offset"),
+        ("setp.eq.u32 %p0|!%p1, %t, 1;", "!", ParseError, "%p1 cannot have '!' here"),
+        ("ld.u32 %r0, [!%at];", "!", ParseError, "%at cannot have '!' here"),
+        ("ld.param.u32 %r0, [out[1]];", "out", ParseError, "out is no array"),
+        ("mov.u32 %r0, %r1[1];", "%r1", ParseError, "%r1 is no array"),
+        (".shared .u32 s; mov.u64 %rd0, generic(s);", "generic", ParseError, "s cannot have generic() here"),
+        (".global .u64 a[2] = {0, a[1]};", "a[1]", ParseError, "a cannot have an index here"),
+        ("P: .callprototype _ (.param .b32 _); call %at, (%t+4), P;", "%t+", ParseError, "cannot have an offset"),
         ("#define N 4", "#", ParseError, "expected an instruction"),
         ("/* open", "/*", ParseError, "never closed"),
         ("mov.u32 %r0, %envreg3;", "%env", UnsupportedError, "special register %envreg3"),

@@ -20,7 +20,9 @@ ARRAY: Final = 3
 CHAR6: Final = 4
 BLOB: Final = 5
 
-BLOCK_INFO: Final = 0
+BLOCK_INFO: Final = 0  # the block that defines other blocks' abbreviations
+_SET_BLOCK: Final = 1  # its record that says whose follow
+_MAX_OPERANDS: Final = 256  # of an abbreviation
 _CHAR6: Final = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._"
 
 
@@ -48,8 +50,11 @@ class Entry:
         self.width = 0  # of a block's abbreviation ids
         self.end = 0  # of a block
 
+    def place(self) -> Place:
+        return self.source.place(self.position)
+
     def error(self, message: str) -> ParseError:
-        return ParseError(message, self.source.place(self.position))
+        return ParseError(message, self.place())
 
     def left(self) -> int:
         return len(self.operands) - self.at
@@ -116,7 +121,11 @@ class BitReader:
         self._shared: dict[int, list[Abbreviation]] = {}
 
     def _error(self, message: str) -> ParseError:
-        return ParseError(message, self.source.place(self._base + min(self._at, self._end)))
+        return ParseError(message, self.source.place(self.position()))
+
+    def position(self) -> int:
+        """How far reading has come, in bits from the start of the file."""
+        return self._base + min(self._at, self._end)
 
     def _need(self, bits: int) -> None:
         if self._at + bits > self._limit:
@@ -182,7 +191,7 @@ class BitReader:
             elif kind == UNABBREVIATED:
                 code = self.vbr(6)
                 found.append(Entry(self.source, position, code, self._array(VBR, 6)))
-                if block.code == BLOCK_INFO and code == 1:
+                if block.code == BLOCK_INFO and code == _SET_BLOCK:
                     abbreviations = self._shared[found[-1].take()] = []
             elif kind == DEFINE_ABBREVIATION:
                 abbreviations.append(self._abbreviation())
@@ -207,16 +216,15 @@ class BitReader:
             is_literal = self.fixed(1)
             encoding = LITERAL if is_literal else self.fixed(3)
             value = self.vbr(8) if is_literal else self.vbr(5) if encoding == FIXED or encoding == VBR else 0
-            misplaced = (encoding == ARRAY and not 0 < index == count - 2) or (
-                encoding == BLOB and not 0 < index == count - 1
-            )
+            misplaced = (encoding == ARRAY and index != count - 2) or (encoding == BLOB and not 0 < index == count - 1)
             if not is_literal and (
                 misplaced or not FIXED <= encoding <= BLOB or value > 32 or (encoding, value) == (VBR, 1)
             ):
                 raise self._error("an abbreviation is malformed")
             encodings.append(LITERAL if encoding <= VBR and value == 0 else encoding)
             values.append(value)
-        if not count or (ARRAY in encodings and encodings[-1] == BLOB):
+        # Operands that take no bits would let a small file spell out huge records.
+        if not 0 < count <= _MAX_OPERANDS or (ARRAY in encodings and encodings[-1] in (BLOB, LITERAL)):
             raise self._error("an abbreviation is malformed")
         return Abbreviation(encodings, values)
 
@@ -225,7 +233,7 @@ class BitReader:
             return self.fixed(value)
         if encoding == VBR:
             return self.vbr(value)
-        return value if encoding == LITERAL else _CHAR6[self.fixed(6)]
+        return _CHAR6[self.fixed(6)] if encoding == CHAR6 else value
 
     def _array(self, encoding: int, value: int) -> list[int]:
         count = self.vbr(6)
@@ -234,6 +242,11 @@ class BitReader:
 
     def _abbreviated(self, abbreviation: Abbreviation, position: int) -> Entry:
         encodings, values = abbreviation.encodings, abbreviation.values
+        if encodings[0] == ARRAY:  # PNaCl's compressor folds the code into the array
+            numbers = self._array(encodings[1], values[1])
+            if not numbers:
+                raise self._error("a record has no code")
+            return Entry(self.source, position, numbers[0], numbers[1:])
         record = Entry(self.source, position, self._scalar(encodings[0], values[0]), [])
         for index in range(1, len(encodings)):
             encoding = encodings[index]

@@ -11,6 +11,7 @@ from treadle.ir.builder import Builder
 from treadle.ir.constants import Constant, ConstantAggregate, ConstantFloat, ConstantInt, as_constant
 from treadle.ir.fold import fold
 from treadle.ir.layout import is_scalable
+from treadle.ir.limits import MAX_SPLAT_LANES
 from treadle.ir.module import Function, GlobalValue, Module
 from treadle.ir.values import Block, Instruction, Value
 
@@ -175,7 +176,7 @@ def shuffle_lanes(module: Module, mask: Value) -> list[int] | None:
     """The lanes that a mask names, or None if it is no mask."""
     if not isinstance(mask, Constant) or not mask.type.is_vector or mask.type.element is not types.I32:
         return None
-    members = None if mask.tracked or mask.type.count > 1 << 20 else module.constants.members(mask)
+    members = None if mask.tracked or mask.type.count > MAX_SPLAT_LANES else module.constants.members(mask)
     if members is None or mask.opcode != op.NONE or any(member.opcode != op.NONE for member in members):
         return None
     return [member.unsigned if isinstance(member, ConstantInt) else -1 for member in members]

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Final
 
+from treadle.ir import opcodes as op
+
 
 def _numbered(entries: str) -> dict[str, int]:
     return {entry.partition(":")[0]: int(entry.partition(":")[2]) for entry in entries.split()}
@@ -33,6 +35,7 @@ def convention_number(name: str) -> int:
     return CONVENTIONS[name] if name in CONVENTIONS else int(name[2:] or "0")
 
 
+RETIRED_LITERALS: Final = {"DW_CC_LLVM_OpenCLKernel": "DW_CC_LLVM_DeviceKernel"}
 RETIRED_LINKAGES: Final = {
     "linker_private": "private",
     "linker_private_weak": "private",
@@ -55,6 +58,7 @@ PREFIX_PROPERTIES: Final = {
 }
 """The keywords that follow a global's linkage, in their order. Each list is in bitcode's order, the default first."""
 
+CODE_MODELS: Final = ["", "tiny", "small", "kernel", "medium", "large"]
 STRING_PROPERTIES: Final = ["section", "partition", "code_model"]
 SANITIZER_PROPERTIES: Final = [
     "no_sanitize_address",
@@ -63,6 +67,7 @@ SANITIZER_PROPERTIES: Final = [
     "sanitize_address_dyninit",
 ]
 COMDAT_SELECTIONS: Final = ["any", "exactmatch", "largest", "nodeduplicate", "samesize"]
+TAIL_CALLS: Final = {"tail": op.TAIL, "musttail": op.MUSTTAIL, "notail": op.NOTAIL}
 ASM_OPTIONS: Final = ["sideeffect", "alignstack", "inteldialect", "unwind"]
 INLINE_NODES: Final = ("DIExpression", "DIArgList", "{}")
 """Kinds of node that are written where they are used. "{}" is a GenericDINode's list of operands."""

@@ -6,6 +6,7 @@ from treadle.formats.llvm import keywords
 from treadle.formats.llvm.spelling import Speller, spell_attributes, spell_metadata_name
 from treadle.formats.llvm.statements import spell_instruction, spell_record
 from treadle.ir.module import Function, GlobalAlias, GlobalValue, GlobalVariable, Module
+from treadle.ir.triples import written_triple
 from treadle.ir.types import quote, spell_name
 
 
@@ -18,7 +19,7 @@ def print_module(module: Module) -> str:
         for keyword, text in [
             ("source_filename", module.source_filename),
             ("target datalayout", "" if module.layout.implied else module.layout.text),
-            ("target triple", module.triple),
+            ("target triple", written_triple(module.triple)),
         ]
         if text
     ]

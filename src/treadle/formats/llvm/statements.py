@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Final
 
 from treadle.formats.llvm.expressions import shuffle_mask
+from treadle.formats.llvm.keywords import TAIL_CALLS
 from treadle.formats.llvm.spelling import Speller, spell_attributes, spell_flags, spell_metadata_name
 from treadle.ir import opcodes as op
 from treadle.ir import types
@@ -13,7 +14,7 @@ from treadle.ir.metadata import DebugRecord
 from treadle.ir.types import I32, VOID, quote
 from treadle.ir.values import Instruction
 
-_TAIL_CALLS: Final = {op.TAIL: "tail ", op.MUSTTAIL: "musttail ", op.NOTAIL: "notail "}
+_TAIL_PREFIXES: Final = {flag: word + " " for word, flag in TAIL_CALLS.items()}
 
 
 def spell_record(speller: Speller, record: DebugRecord) -> str:
@@ -22,7 +23,7 @@ def spell_record(speller: Speller, record: DebugRecord) -> str:
 
 def spell_instruction(speller: Speller, inst: Instruction) -> str:
     opcode = inst.opcode
-    text = _TAIL_CALLS.get(inst.flags & (op.TAIL | op.MUSTTAIL | op.NOTAIL), "") + op.TABLE[opcode].name
+    text = _TAIL_PREFIXES.get(inst.flags & (op.TAIL | op.MUSTTAIL | op.NOTAIL), "") + op.TABLE[opcode].name
     if inst.type is not VOID:
         text = f"{speller.value(inst)} = {text}"
     if inst.atomic is not None and (opcode == op.LOAD or opcode == op.STORE):

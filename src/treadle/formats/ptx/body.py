@@ -8,12 +8,13 @@ from treadle.formats.ptx.frame import Frame, Register, Scope, Symbol, Targets, V
 from treadle.formats.ptx.instructions import lift
 from treadle.formats.ptx.lines import LineTable
 from treadle.formats.ptx.operation import Operation
-from treadle.formats.ptx.syntax import SPACES, Name, read_operand, read_operands, width_of
+from treadle.formats.ptx.syntax import SPACES, Name, read_operand, read_operands
 from treadle.formats.ptx.tokens import END, Tokens, is_name
 from treadle.formats.ptx.variables import define_variable
 from treadle.ir.limits import MAX_NESTING
 from treadle.ir.metadata import Location, Source
 from treadle.ir.module import GlobalValue
+from treadle.ir.terms import width_of
 from treadle.ir.types import I1
 from treadle.ir.values import Block
 
@@ -57,7 +58,7 @@ def _place(frame: Frame, tokens: Tokens, declared: Declaration) -> Variable:
 
     module, space, element_size = frame.module, SPACES[declared.storage], width_of(declared.element) // 8
     if declared.storage in ("local", "param"):
-        pointer = frame.allocate(declared.type_in(module), declared.align, declared.name)
+        pointer = frame.builder.stack_slot(declared.type_in(module), declared.align, declared.name)
         return Variable(pointer, space, element_size, declared.size, declared.align)
     variable = define_variable(module, tokens, declared, "internal", find)
     frame.own_variables.append(variable)
@@ -98,7 +99,8 @@ class Body:
     def locate(self) -> None:
         """Gives what is built next the place of the next word. Inline assembly keeps the place of its call."""
         if self.tokens.host is None:
-            self.frame.builder.loc = Location(self._source, self.tokens.line(self.tokens.at), self.lines.current)
+            here = Location(self._source, self.tokens.line(self.tokens.at))
+            self.frame.builder.loc = here.with_debug(self.lines.current)
 
     def _find_labels(self) -> None:
         """A branch may come before its label, so each scope's labels are found first, by where the scope starts."""

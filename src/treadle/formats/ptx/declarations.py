@@ -6,12 +6,13 @@ import math
 from dataclasses import dataclass, field, replace
 
 from treadle.errors import LimitError
-from treadle.formats.ptx.syntax import SPACES, TYPES, VECTORS, Operand, read_count, read_integer, read_operand, width_of
+from treadle.formats.ptx.syntax import SPACES, TYPES, VECTORS, Operand, read_count, read_integer, read_operand
 from treadle.formats.ptx.tokens import Tokens
 from treadle.ir import spaces, types
 from treadle.ir.attributes import NO_ATTRIBUTES, AttributeList, Attributes
 from treadle.ir.limits import MAX_OBJECT_BYTES
 from treadle.ir.module import Module
+from treadle.ir.terms import width_of
 from treadle.ir.types import I1, I8, I32, PTR, VOID, Type
 
 STORAGE = {f".{name}" for name in ("reg", "global", "shared", "const", "local", "param")}

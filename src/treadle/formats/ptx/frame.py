@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 
 from treadle.formats.ptx.declarations import Declaration, Signature
 from treadle.formats.ptx.syntax import Name
-from treadle.formats.ptx.terms import Term
 from treadle.formats.ptx.tokens import Tokens
 from treadle.formats.ptx.variables import element_size
 from treadle.ir.builder import Builder
 from treadle.ir.module import Function, GlobalValue
+from treadle.ir.terms import Term
 from treadle.ir.types import I1, Type
 from treadle.ir.values import Block, Instruction, Value
 
@@ -96,18 +96,12 @@ class Frame:
         if self.scopes[-1].names.setdefault(name, symbol) is not symbol:
             raise tokens.error(f"{name} is declared twice", at)
 
-    def allocate(self, type: Type, align: int = 0, name: str = "") -> Instruction:
-        entry = self.function.entry
-        builder = Builder(entry, entry.first)
-        builder.loc = self.builder.loc
-        return builder.alloca(type, align, name=name)
-
     def read(self, register: Register) -> Term:
         """The value, in whichever type of the register's width it was last given."""
         found = self._values.get(register)
         if found is None:
             if register.home is None:
-                register.home = self.allocate(register.type, name=register.name.lstrip("%"))
+                register.home = self.builder.stack_slot(register.type, name=register.name.lstrip("%"))
             found = self._values[register] = Term(self.builder, self.builder.load(register.type, register.home))
         return found
 

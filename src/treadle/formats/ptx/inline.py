@@ -9,14 +9,14 @@ from treadle.errors import Place, UnsupportedError
 from treadle.formats.ptx.body import Body
 from treadle.formats.ptx.frame import Frame, Register
 from treadle.formats.ptx.lines import LineTable
-from treadle.formats.ptx.syntax import width_of
-from treadle.formats.ptx.terms import Term
 from treadle.formats.ptx.tokens import END, Tokens
 from treadle.ir import opcodes as op
 from treadle.ir import types
 from treadle.ir.constants import ConstantInt
 from treadle.ir.module import Function, intrinsic_of
 from treadle.ir.tables.nvvm import NvvmIntrinsic
+from treadle.ir.templates import template_of
+from treadle.ir.terms import Term, width_of
 from treadle.ir.types import VOID, Type
 from treadle.ir.values import Block, InlineAsm, Instruction, Value
 
@@ -25,7 +25,7 @@ _REGISTER_BITS: Final = {"b": 1, "c": 16, "h": 16, "r": 32, "f": 32, "l": 64, "N
 
 
 def expand_assembly(function: Function) -> None:
-    """Expands every call of inline assembly, and of an NVVM intrinsic that has a template, in place."""
+    """Expands every call of inline assembly, and of an NVVM intrinsic that has a template and is no primitive."""
     calls = [(call, found) for call in function.instructions() if (found := _assembly_of(call)) is not None]
     if not calls:
         return
@@ -44,7 +44,9 @@ def _assembly_of(call: Instruction) -> tuple[str, list[str]] | None:
     if isinstance(call.callee, InlineAsm):
         return call.callee.template, [word for word in call.callee.constraints.split(",") if word[:1] not in "~"]
     row = intrinsic_of(call)
-    return (row.ptx, []) if isinstance(row, NvvmIntrinsic) and row.ptx else None
+    if isinstance(row, NvvmIntrinsic) and row.ptx and not row.is_primitive:
+        return template_of(row, call), []
+    return None
 
 
 class _Expansion:

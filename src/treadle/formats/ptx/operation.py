@@ -8,11 +8,11 @@ from typing import TypeVar
 from treadle.errors import ParseError
 from treadle.formats.ptx.frame import Frame, Register, Symbol, Variable, VectorRegister
 from treadle.formats.ptx.special import OTHER_SPECIAL, special_register
-from treadle.formats.ptx.syntax import TYPES, Group, Name, Number, Operand, width_of
-from treadle.formats.ptx.terms import Term
+from treadle.formats.ptx.syntax import INDEX, NEGATION, OFFSET, TYPES, Group, Name, Number, Operand, refuse_extras
 from treadle.formats.ptx.tokens import Tokens
 from treadle.ir import opcodes as op
 from treadle.ir import spaces, types
+from treadle.ir.terms import Term, width_of
 from treadle.ir.types import I1, I32, VOID, Type
 from treadle.ir.values import Value
 
@@ -65,12 +65,16 @@ class Operation:
             raise self.error(f"{self.spelling} needs more operands")
         return self.operands[index]
 
-    def symbol(self, operand: Operand) -> Symbol:
+    def symbol(self, operand: Operand, *extras: str) -> Symbol:
+        """What a name means. The caller sees to the `extras` that may be written around it."""
         if not isinstance(operand, Name):
             raise self.error("expected a name", operand)
         found = self.frame.find(operand.name)
         if found is None:
             raise self.error(f"{operand.name} is not declared", operand)
+        if operand.element and not isinstance(found, Variable):
+            raise self.error(f"{operand.name} is no array", operand)
+        refuse_extras(self.tokens, operand, *extras)
         return found
 
     def get(self, index: int, type: Type | None = None) -> Term:
@@ -96,6 +100,7 @@ class Operation:
             raise self.error("expected a register or a number", operand)
         symbol = self.frame.find(operand.name)
         if symbol is None and (special := special_register(self.builder, operand.name)) is not None:
+            refuse_extras(self.tokens, operand)
             return special.fitted(type)
         if symbol is None and OTHER_SPECIAL.fullmatch(operand.name):
             raise self.tokens.unsupported(f"the special register {operand.name}", operand.at)
@@ -103,13 +108,17 @@ class Operation:
             if not type.is_int or type.bits < 32:
                 raise self.error(f"the address of {operand.name} is no {type}", operand)
             return self.address_of(operand).cast(op.PTRTOINT, type)
-        found = self.frame.read(self._register(operand, type)).fitted(type)
         if operand.negated and type is not I1:
             raise self.error("only a predicate can be negated", operand)
-        return ~found if operand.negated else found + operand.offset if operand.offset else found
+        register = self._register(operand, type, NEGATION, OFFSET)
+        if operand.offset and not register.type.is_int:
+            raise self.error("a float register cannot have an offset", operand)
+        found = self.frame.read(register)
+        found = (found.as_integer() + operand.offset if operand.offset else found).fitted(type)
+        return ~found if operand.negated else found
 
-    def _register(self, operand: Operand, type: Type) -> Register:
-        found = self.symbol(operand)
+    def _register(self, operand: Operand, type: Type, *extras: str) -> Register:
+        found = self.symbol(operand, *extras)
         if not isinstance(found, Register):
             raise self.error("expected a scalar register", operand)
         has, wanted = width_of(found.type), width_of(type)
@@ -137,6 +146,7 @@ class Operation:
         if isinstance(operand, Group) and operand.bracket == "{":
             found = operand.items
         elif isinstance(operand, Name) and isinstance(vector := self.frame.find(operand.name), VectorRegister):
+            refuse_extras(self.tokens, operand)
             found = [Name(operand.at, lane.name) for lane in vector.lanes]
         if not found or (count and len(found) != count):
             raise self.error(f"{self.spelling} needs {count or 'some'} values here, not {len(found)}", operand)
@@ -148,9 +158,9 @@ class Operation:
 
     def pointer_to(self, name: Name) -> tuple[Term, int]:
         """A pointer to a variable, of whatever space it has in IR, and the variable's space in PTX."""
-        symbol = self.symbol(name)
+        symbol = self.symbol(name, OFFSET, INDEX)
         if isinstance(symbol, Register):
-            copy = self.frame.allocate(symbol.type)
+            copy = self.frame.builder.stack_slot(symbol.type)
             self.builder.store(self.frame.read(symbol).viewed(symbol.type).value, copy)
             symbol = Variable(copy, spaces.PARAM)
         if not isinstance(symbol, Variable):

@@ -10,8 +10,7 @@ from treadle.formats.ptx.declarations import STORAGE, Signature, read_declaratio
 from treadle.formats.ptx.frame import Frame, Scope, Variable
 from treadle.formats.ptx.instructions.control import leave
 from treadle.formats.ptx.lines import LineTable
-from treadle.formats.ptx.syntax import Name, read_count, width_of
-from treadle.formats.ptx.terms import Term
+from treadle.formats.ptx.syntax import Name, read_count
 from treadle.formats.ptx.tokens import END, Tokens
 from treadle.formats.ptx.variables import define_variable
 from treadle.ir import opcodes as op
@@ -21,6 +20,7 @@ from treadle.ir.builder import Builder
 from treadle.ir.constants import Constant
 from treadle.ir.metadata import Location, Source
 from treadle.ir.module import Function, GlobalValue, GlobalVariable, Module
+from treadle.ir.terms import Term, width_of
 from treadle.ir.types import PTR, VOID
 
 _LINKAGES: Final = {".visible": "external", ".weak": "weak", ".common": "weak", ".extern": ""}

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Final
 
-from treadle.formats.ptx.terms import Term
 from treadle.ir.builder import Builder
+from treadle.ir.terms import Term
 
 
 def _builtin(name: str, builder: Builder, axis: int | None = None) -> Term:

@@ -11,6 +11,7 @@ from typing import Final
 from treadle.errors import LimitError
 from treadle.formats.ptx.tokens import Tokens, is_name
 from treadle.ir import floats, spaces, types
+from treadle.ir.arithmetic import unsigned
 from treadle.ir.constants import Constant, ConstantTable, wrap
 from treadle.ir.limits import MAX_NESTING
 from treadle.ir.tables.builtins import WARP_SIZE
@@ -27,10 +28,10 @@ SPACES: Final = {name: space for space, name in spaces.NAMES.items() if space !=
     "param::func": spaces.PARAM,
 }
 VECTORS: Final = {"v2": 2, "v4": 4, "v8": 8}
-
-
-def width_of(type: Type) -> int:
-    return type.scalar.bits * max(type.count, 1)
+OFFSET: Final = "an offset"
+INDEX: Final = "an index"
+NEGATION: Final = "'!'"
+GENERIC: Final = "generic()"
 
 
 @dataclass
@@ -42,10 +43,11 @@ class Operand:
 
 @dataclass
 class Number(Operand):
-    """An integer or, if it has a `format`, the bits of a float."""
+    """An integer or, if it has a `format`, the bits of a float. An integer's type matters to `/` and `>>`."""
 
     value: int
     format: Type | None = None
+    is_unsigned: bool = False
 
     def as_constant(self, table: ConstantTable, type: Type) -> Constant | None:
         """The number as a scalar of this type, or None if it cannot be one."""
@@ -100,6 +102,14 @@ _FLOAT_BITS: Final = re.compile(r"0[fF][0-9a-fA-F]{8}|0[dD][0-9a-fA-F]{16}")
 _DECIMAL: Final = re.compile(r"(\d+\.\d*|\.\d+)([eE][-+]?\d+)?|\d+[eE][-+]?\d+")
 
 
+def refuse_extras(tokens: Tokens, name: Name, *allowed: str) -> None:
+    """Nothing may be written around a name but what is `allowed`."""
+    extras = {OFFSET: name.offset, INDEX: name.element, NEGATION: name.negated, GENERIC: name.generic}
+    for extra, given in extras.items():
+        if given and extra not in allowed:
+            raise tokens.error(f"{name.name} cannot have {extra} here", name.at)
+
+
 def _check_depth(tokens: Tokens, depth: int) -> None:
     if depth > MAX_NESTING:
         raise LimitError(f"an operand is nested more than {MAX_NESTING} deep", tokens.host or tokens.place())
@@ -109,7 +119,8 @@ def _literal(tokens: Tokens) -> Number:
     at, word = tokens.at, tokens.peek()
     if match := _INTEGER.fullmatch(word):
         group = match.lastindex or 0
-        found = Number(at, int(match[group], (16, 2, 8, 10)[group - 1]))
+        value = int(match[group], (16, 2, 8, 10)[group - 1])
+        found = Number(at, value, None, word.endswith("U") or wrap(value, 64) < 0)
     elif _FLOAT_BITS.fullmatch(word):
         found = Number(at, int(word[2:], 16), FLOAT if len(word) == 10 else DOUBLE)
     elif _DECIMAL.fullmatch(word):
@@ -134,7 +145,7 @@ def _primary(tokens: Tokens, depth: int) -> Number:
     tokens.take()
     inner = _primary(tokens, depth + 1)
     if inner.format is None:
-        return Number(at, _UNARY[word](inner.value))
+        return Number(at, _UNARY[word](inner.value), None, word == "~" or (word != "!" and inner.is_unsigned))
     if word not in "+-":
         raise tokens.error(f"'{word}' needs an integer", at)
     return Number(at, inner.value ^ (floats.sign_bit(inner.format) if word == "-" else 0), inner.format)
@@ -147,9 +158,11 @@ def _expression(tokens: Tokens, above: int, depth: int) -> Number:
         right = _expression(tokens, _BINARY[word][0], depth + 1)
         if left.format is not None or right.format is not None:
             raise tokens.unsupported("arithmetic on float constants", at)
-        if word == "/" and not right.value:
+        is_unsigned = left.is_unsigned or (right.is_unsigned and word not in ("<<", ">>"))
+        a, b = (unsigned(each.value, 64) if is_unsigned else wrap(each.value, 64) for each in (left, right))
+        if word == "/" and not b:
             raise tokens.error("a constant is divided by zero", at)
-        left = Number(left.at, wrap(_BINARY[word][1](left.value, right.value), 64))
+        left = Number(left.at, wrap(_BINARY[word][1](a, b), 64), None, is_unsigned)
     return left
 
 

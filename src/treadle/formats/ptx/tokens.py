@@ -9,7 +9,7 @@ from typing import Final
 from treadle.errors import ParseError, Place, UnsupportedError
 
 _TOKEN: Final = re.compile(
-    r"""(?:\s+|//[^\n]*|/\*.*?\*/|\#[ ]*(?:line\b|\d)[^\n]*)*+
+    r"""(?:\s+|//[^\r\n]*|/\*.*?\*/|\#[ ]*(?:line\b|\d)[^\r\n]*)*+
     ( [A-Za-z_$%][\w$]*(?:\.\w+(?:::\w+)*)*     # a name, or an instruction with its modifiers
     | \.[A-Za-z_]\w*(?:::\w+)*                  # a directive
     | (?:\d+\.\d*|\.\d+)(?:[eE][-+]?\d+)? | \d+[eE][-+]?\d+ | \d\w*
@@ -34,7 +34,7 @@ class Tokens:
         matches = list(_TOKEN.finditer(text))
         self.words: list[str] = [match[1] for match in matches] + [END]
         self._starts = [match.start(1) for match in matches] + [len(text)]
-        self._lines = [0] + [match.end() for match in re.finditer("\n", text)]
+        self._lines = [0] + [match.end() for match in re.finditer("\r\n?|\n", text)]
         self.at = 0
         if len(matches) > 1 and self.words[-3].startswith("/*"):
             raise self.error("this comment is never closed", len(matches) - 2)

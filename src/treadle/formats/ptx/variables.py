@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Final
 
 from treadle.formats.ptx.declarations import Declaration
-from treadle.formats.ptx.syntax import SPACES, Group, Masked, Name, Number, Operand
+from treadle.formats.ptx.syntax import GENERIC, OFFSET, SPACES, Group, Masked, Name, Number, Operand, refuse_extras
 from treadle.formats.ptx.tokens import Tokens
 from treadle.ir import opcodes as op
 from treadle.ir import types
@@ -129,12 +129,12 @@ class _Initialiser:
         return found
 
     def _address(self, name: Name, type: Type) -> Constant:
-        constants, symbol = self.constants, self.find(name)
-        address: Constant = symbol
+        refuse_extras(self.tokens, name, OFFSET, GENERIC)
+        constants = self.constants
+        address: Constant = self.find(name)
         if name.generic and address.type is not PTR:
             address = constants.expression(op.ADDRSPACECAST, PTR, [address])
-        offset = name.offset + name.element * element_size(symbol)
-        if offset:
-            index = constants.integer(self.module.layout.index_type(), offset)
+        if name.offset:
+            index = constants.integer(self.module.layout.index_type(), name.offset)
             address = constants.expression(op.GEP, address.type, [address, index], 0, I8)
         return constants.expression(op.PTRTOINT, type, [address])

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from typing import Final
 
 from treadle.errors import UnsupportedError
-from treadle.formats.bitstream.reader import Entry, unrotate
+from treadle.formats.bitstream.reader import Entry
 from treadle.formats.bitstream.writer import rotate
+from treadle.formats.llvm.bitcode.numbers import read_range, write_range
 from treadle.ir.attributes import ACCESSES, STRING, Argument, Attributes, memory_accesses
 from treadle.ir.constants import wrap
-from treadle.ir.limits import MAX_INTEGER_BITS
 from treadle.ir.tables.attributes import ATTRIBUTES
 from treadle.ir.types import Type
 
@@ -41,35 +41,6 @@ _OLD_BITS: Final = (
     "ssp sspreq - - - - - nocapture noredzone noimplicitfloat naked inlinehint - - - returns_twice uwtable nonlazybind "
     "sanitize_address minsize noduplicate sspstrong sanitize_thread sanitize_memory nobuiltin returned cold"
 ).split()
-
-
-def read_wide(words: list[int], bits: int) -> int:
-    """A signed integer from its rotated words of 64 bits, the lowest first."""
-    total = 0
-    for index, word in enumerate(words):
-        total |= unrotate(word) % (1 << 64) << 64 * index
-    return wrap(total, bits)
-
-
-def write_wide(value: int, bits: int) -> list[int]:
-    value %= 1 << bits
-    return [rotate(wrap(value >> shift, 64)) for shift in range(0, max(value.bit_length(), 1), 64)]
-
-
-def read_range(record: Entry, bits: int) -> str:
-    """Two bounds, as "0, 1024"."""
-    if not 0 < bits <= min(MAX_INTEGER_BITS, 4096):
-        raise record.error(f"a range cannot be {bits} bits wide")
-    sizes = record.take() if bits > 64 else 1 << 32 | 1
-    low = read_wide(record.several(sizes & 0xFFFFFFFF), bits)
-    return f"{low}, {read_wide(record.several(sizes >> 32), bits)}"
-
-
-def write_range(low: int, high: int, bits: int) -> list[int]:
-    if bits <= 64:
-        return [rotate(wrap(low, bits)), rotate(wrap(high, bits))]
-    lows, highs = write_wide(low, bits), write_wide(high, bits)
-    return [len(lows) | len(highs) << 32, *lows, *highs]
 
 
 def _words(name: str, number: int) -> list[str]:
@@ -113,9 +84,12 @@ def _spell(name: str, number: int) -> Argument:
 def _mask(name: str, text: str) -> int:
     number = 0
     for word in re.findall(r"\w+", text):
-        if word not in _MASKS[name] and not word.isdecimal():
+        if word in _MASKS[name]:
+            number |= _MASKS[name][word]
+        elif name == "nofpclass" and word.isdecimal():
+            number |= int(word)
+        else:
             raise UnsupportedError(f"{name}({text}) has no form in bitcode")
-        number |= int(word) if word.isdecimal() else _MASKS[name][word]
     return number
 
 
@@ -137,6 +111,7 @@ def _number(name: str, text: str, version: int) -> int:
 
 
 def integers(name: str, text: str, counts: tuple[int, ...]) -> list[int]:
+    """The numbers in the argument of `name`. `counts` says how many there may be, unless it is empty."""
     numbers = [int(digits) for digits in re.findall(r"-?\d{1,2000}", text)]
     if (counts and len(numbers) not in counts) or (name in ("allocsize", "vscale_range") and min(numbers) < 0):
         raise UnsupportedError(f"{name}({text}) has no form in bitcode")
@@ -161,7 +136,7 @@ def read_group(record: Entry, type_at: Callable[[Entry], Type]) -> dict[str, Arg
         code = record.take()
         name = _NAMES.get(code)
         if name is None:
-            raise UnsupportedError(f"the attribute numbered {code} is unknown", record.source.place(record.position))
+            raise UnsupportedError(f"the attribute numbered {code} is unknown", record.place())
         argument = ATTRIBUTES[name].argument
         if (form == _PLAIN and (argument in ("", "type") or name == "uwtable")) or (
             form == _UNTYPED and argument == "type"

@@ -40,6 +40,14 @@ ALIAS: Final = 14
 SOURCE_FILENAME: Final = 16
 IFUNC: Final = 18
 
+# Records of names, and of attributes.
+VALUE_NAME: Final = 1
+BLOCK_NAME: Final = 2
+FUNCTION_NAME: Final = 3  # which also says where the body is
+OLD_ATTRIBUTE_LIST: Final = 1
+ATTRIBUTE_LIST: Final = 2
+ATTRIBUTE_GROUP: Final = 3
+
 # Records of types.
 TYPE_COUNT: Final = 1
 TYPE_OPAQUE: Final = 6
@@ -169,6 +177,9 @@ DEBUG_RECORDS: Final = {61: "value", 62: "declare", 63: "assign", 64: "value", 6
 
 METADATA_IN_BUNDLE: Final = 0x80000000
 TAIL_BITS: Final = {op.MUSTTAIL: 1 << 14, op.TAIL: 1, op.NOTAIL: 1 << 16}
+ALLOCA_INALLOCA: Final = 1 << 5
+ALLOCA_HAS_TYPE: Final = 1 << 6
+ALLOCA_SWIFTERROR: Final = 1 << 7
 CALL_HAS_TYPE: Final = 1 << 15
 CALL_HAS_FLAGS: Final = 1 << 17
 INVOKE_HAS_TYPE: Final = 1 << 13
@@ -181,7 +192,6 @@ LINKAGES: Final = (
     "available_externally private private external weak weak_odr linkonce linkonce_odr"
 ).split()
 IMPLIES_COMDAT: Final = (1, 4, 10, 11)  # the linkages from before there were comdats
-CODE_MODELS: Final = ["", "tiny", "small", "kernel", "medium", "large"]
 
 _FAST_BITS: Final = [op.FAST, op.NNAN, op.NINF, op.NSZ, op.ARCP, op.CONTRACT, op.AFN, op.REASSOC]
 _GEP_BITS: Final = [op.INBOUNDS, op.NUSW, op.NUW]

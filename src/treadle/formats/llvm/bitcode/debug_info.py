@@ -13,7 +13,7 @@ from typing import Final
 
 from treadle.errors import UnsupportedError
 from treadle.formats.bitstream.reader import Entry
-from treadle.formats.llvm.bitcode.attributes import read_wide, write_wide
+from treadle.formats.llvm.bitcode.numbers import MAX_BITS, read_wide, write_wide
 from treadle.ir.constants import ConstantInt, ConstantTable, wrap
 from treadle.ir.metadata import MDLiteral, MDNode, MDString, MDValue, Metadata
 from treadle.ir.tables import dwarf
@@ -60,7 +60,7 @@ def read_node(node: MDNode, kind: NodeKind, record: Entry, item_at: Callable[[in
         elif type == "int" or type == "counted":
             shape = record.take() if type == "counted" else record.left() << 32 | width
             bits = shape & 0xFFFFFFFF
-            if not 0 < bits <= 4096:
+            if not 0 < bits <= MAX_BITS:
                 raise record.error(f"a number in a {kind.name} cannot be {bits} bits wide")
             value = read_wide(record.several(shape >> 32), bits)
             if value or field.required:

@@ -6,7 +6,7 @@ import re
 from typing import Final
 
 from treadle.formats.llvm import keywords
-from treadle.formats.llvm.parser.tokens import HASH, QUOTE, is_number, starts
+from treadle.formats.llvm.parser.tokens import HASH, PERCENT, QUOTE, is_number, starts
 from treadle.formats.llvm.parser.types import TypeParser
 from treadle.formats.llvm.upgrade import upgrade_attributes
 from treadle.ir import opcodes as op
@@ -16,11 +16,15 @@ from treadle.ir.types import Type
 
 _WORD: Final = re.compile(r"[a-z][a-z_]+")
 _ACCESS: Final = "(none|read|write|readwrite)"
+_BOUNDS: Final = r"-?\d{1,19}, -?\d{1,19}"
 _SHAPES: Final = {  # a pattern, and an example
     "memory": (rf"(\w+: )?{_ACCESS}(, \w+: {_ACCESS})*", "read, argmem: readwrite"),
     "uwtable": ("a?sync", "sync"),
     "allocsize": (r"\d{1,9}(, \d{1,9})?", "0, 1"),
     "vscale_range": (r"\d{1,9}(, \d{1,9})?", "1, 16"),
+    "nofpclass": (r"[a-z]+( [a-z]+)*|\d{1,3}|10[01]\d|102[0-3]", "nan inf"),
+    "initializes": (rf"\({_BOUNDS}\)(, \({_BOUNDS}\))*", "(0, 4), (8, 12)"),
+    "inrange": (_BOUNDS, "-8, 16"),
 }
 _VALUE_WORDS: Final = frozenset(
     ["true", "false", "null", "none", "undef", "poison", "zeroinitializer", "asm", "inf", "nan", "qnan", "snan"]
@@ -36,9 +40,9 @@ class AttributeParser(TypeParser):
 
     def read_groups(self) -> None:
         """Reads every `attributes #0 = { ... }` ahead of its uses, which come first in a file."""
-        position = -1
-        for _ in range(self.tokens.count("attributes")):
-            position = self.tokens.index("attributes", position + 1)
+        for position in range(self.last):
+            if len(self.tokens[position]) != 10 or self.tokens[position] != "attributes":
+                continue
             self.seek(position + 1)
             if not starts(self.token, HASH) or not is_number(self.token):
                 raise self.expected("an attribute group's number")
@@ -76,12 +80,17 @@ class AttributeParser(TypeParser):
                 raise self.error(f"{token} needs a type, as in {token}(i32)", start)
             items[token] = pointee
         elif argument == "text" and (self.token == "(" or (kind is not None and token != "uwtable")):
-            text = items[token] = self.bracketed_text()
-            if token in _SHAPES and not re.fullmatch(_SHAPES[token][0], text):
-                raise self.error(f"expected an argument as in {token}({_SHAPES[token][1]})", start)
+            items[token] = self.argument_of(token)
         else:
             items[token] = None
         return True
+
+    def argument_of(self, word: str) -> str:
+        """The text in parentheses after the word that was just taken."""
+        start, text = self.position - 1, self.bracketed_text()
+        if word in _SHAPES and not re.fullmatch(_SHAPES[word][0], text):
+            raise self.error(f"expected an argument as in {word}({_SHAPES[word][1]})", start)
+        return text
 
     def value_attributes(self, pointee: Type | None = None, is_parameter: bool = True) -> Attributes:
         """The attributes of a parameter or a result. A typed pointer's `pointee` serves a bare `byval`."""
@@ -90,6 +99,9 @@ class AttributeParser(TypeParser):
             return NO_ATTRIBUTES
         if token not in ATTRIBUTES and token in self.words:
             return NO_ATTRIBUTES
+        following = self.peek()
+        if token in self._singles and pointee is None and (following in self.words or starts(following, PERCENT)):
+            return self._singles[self.take()]
         start = self.position
         items: dict[str, Argument] = {}
         while self._attribute(items, pointee, is_parameter):
@@ -126,8 +138,9 @@ class AttributeParser(TypeParser):
             self.take()
         elif self.accept("cc"):
             number = self.number(10)
-        elif token.startswith("cc") and token[2:].isdecimal() and len(token) < 7:
-            number = int(self.take()[2:])
+        elif token.startswith("cc") and token[2:].isdecimal():
+            self.token = token[2:]
+            number = self.number(10)
         elif self.accept("riscv_vls_cc"):
             number = 106 + self.bracketed_number(17).bit_length()
         return keywords.convention_name(max(number, 0))

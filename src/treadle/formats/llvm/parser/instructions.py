@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from typing import Final
 
+from treadle.errors import Place
 from treadle.formats.llvm.expressions import shuffle_lanes
-from treadle.formats.llvm.parser.tokens import BANG, starts
+from treadle.formats.llvm.keywords import TAIL_CALLS
+from treadle.formats.llvm.parser.tokens import BANG, is_number, starts
 from treadle.formats.llvm.parser.values import ValueParser
-from treadle.formats.llvm.upgrade import upgrade_callbr
+from treadle.formats.llvm.upgrade import upgrade_callbr, upgrade_personality
 from treadle.ir import opcodes as op
 from treadle.ir import rules, types
 from treadle.ir.attributes import NO_ATTRIBUTES, AttributeList, Attributes
@@ -18,7 +20,6 @@ from treadle.ir.types import I1, I32, TOKEN, VOID, Type
 from treadle.ir.values import PLAIN_CALL, Atomicity, CallSite, Instruction, Value
 
 _OPCODES: Final = {row.name: row.code for row in op.TABLE[op.RET : op.SPLAT] if row.code != op.COND_BR}
-_TAIL_CALLS: Final = {"tail": op.TAIL, "musttail": op.MUSTTAIL, "notail": op.NOTAIL}
 
 
 class InstructionParser(ValueParser):
@@ -27,7 +28,7 @@ class InstructionParser(ValueParser):
         self.unaligned: list[Instruction] = []  # those that get their type's alignment at the end
         self._in_constant = False
         self._has_old_accesses = False
-        self._attachments: dict[tuple[str, MDNode], dict[str, MDNode]] = {}
+        self._attachments: dict[str, tuple[str, dict[str, MDNode]]] = {}  # by the tokens of node and kind
         self._sites: dict[object, CallSite] = {("", NO_ATTRIBUTES, NO_ATTRIBUTES, ()): PLAIN_CALL}
 
     def instruction(self) -> Instruction:
@@ -35,7 +36,7 @@ class InstructionParser(ValueParser):
         start = self.position
         opcode, flags = _OPCODES.get(self.token, op.NONE), 0
         if opcode == op.NONE:
-            flags = op.VOLATILE if self.token == "volatile" else _TAIL_CALLS.get(self.token, 0)
+            flags = op.VOLATILE if self.token == "volatile" else TAIL_CALLS.get(self.token, 0)
             if flags:
                 self.take()
                 opcode = _OPCODES.get(self.token, op.NONE)
@@ -50,15 +51,23 @@ class InstructionParser(ValueParser):
             self._flags(inst)
             self._body(inst)
         while self.accept(","):
-            kind, node = self.attachment_kind(), self.node()
-            if kind == "dbg":
-                inst.loc = inst.loc.with_debug(node)
-            elif inst.metadata is None:
-                inst.metadata = self._attachments.get((kind, node)) or {kind: node}
-                self._attachments[kind, node] = inst.metadata
-            else:
-                inst.attach(kind, node)
+            self._attachment(inst)
         return inst
+
+    def _attachment(self, inst: Instruction) -> None:
+        """Instructions with the same single attachment share its table."""
+        if self.accept("!dbg"):
+            inst.loc = inst.loc.with_debug(self.node())
+            return
+        kind, name = self.token, self.peek()
+        last = self._attachments.get(name) if inst.metadata is None else None
+        if last is not None and last[0] == kind:
+            inst.metadata = last[1]
+            self.seek(self.position + 2)
+            return
+        inst.attach(self.attachment_kind(), self.node())
+        if inst.metadata is not None and len(inst.metadata) == 1 and is_number(name):
+            self._attachments[name] = (kind, inst.metadata)
 
     def expression(self) -> Constant | None:
         opcode = _OPCODES.get(self.token, op.NONE)
@@ -67,13 +76,14 @@ class InstructionParser(ValueParser):
         inst = Instruction(opcode, VOID, [], Location(self.source, self.position))
         self.take()
         self._flags(inst)
-        inrange = self.bracketed_text() if opcode == op.GEP and self.accept("inrange") else ""
+        inrange = self.argument_of("inrange") if opcode == op.GEP and self.accept("inrange") else ""
         self._predicate(inst)
         self.expect("(")
         outer, self._in_constant = self._in_constant, True
         self._computation(inst)
         self._in_constant = outer
         self.expect(")")
+        types.depth_of(inst.source_type, 0, self.depths, Place(self.source.name))  # its size is needed at once
         return self.expressions.make(inst, inrange)
 
     def _flags(self, inst: Instruction) -> None:
@@ -394,11 +404,10 @@ class InstructionParser(ValueParser):
 
     def _landing_pad(self, inst: Instruction) -> None:
         inst.type, function = self.type(), self.function
-        if self.accept("personality"):  # before LLVM 3.7, each landing pad named it
+        if self.accept("personality"):
             personality = self.typed_constant()
-            if function is not None and "personality" not in function.roles:
-                function.roles = [*function.roles, "personality"]
-                function.add_operand(personality)
+            if function is not None:
+                upgrade_personality(function, personality)
         if self.accept("cleanup"):
             inst.flags = op.CLEANUP
         while self.token == "catch" or self.token == "filter":

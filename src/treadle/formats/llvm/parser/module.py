@@ -16,15 +16,12 @@ from treadle.formats.llvm.parser.tokens import (
     is_number,
     key_of,
     name_of,
+    small_number,
     starts,
 )
-from treadle.formats.llvm.upgrade import (
-    IntrinsicUpgrades,
-    current_name,
-    fill_alignment,
-    upgrade_annotations,
-    upgrade_debug_info,
-)
+from treadle.formats.llvm.upgrade import fill_alignment, upgrade_debug_info, upgrade_structors
+from treadle.formats.llvm.upgrade.intrinsics import IntrinsicUpgrades, current_name
+from treadle.formats.llvm.upgrade.kernels import upgrade_annotations
 from treadle.ir import opcodes as op
 from treadle.ir import types
 from treadle.ir.attributes import AttributeList, Attributes
@@ -36,6 +33,9 @@ from treadle.ir.types import VOID, Type
 from treadle.ir.values import Block, Value
 
 _PROPERTY_OF: Final = {word: key for key, words in keywords.PREFIX_PROPERTIES.items() for word in words if word}
+_VARIABLE_TRAILERS: Final = ["align", "comdat", *keywords.STRING_PROPERTIES, *keywords.SANITIZER_PROPERTIES]
+_FUNCTION_TRAILERS: Final = ["align", "comdat", "section", "partition", "gc", *keywords.FUNCTION_OPERANDS]
+_ALIAS_TRAILERS: Final = ["partition"]
 _RESPELT: Final = {  # where the file has no declaration, the one that is made up has today's name
     f"@llvm.nvvm.ex2.approx.{old}": f"@llvm.nvvm.ex2.approx.{new}"
     for old, new in [("f", "f32"), ("ftz.f", "ftz.f32"), ("d", "f64")]
@@ -64,6 +64,7 @@ class ModuleParser(InstructionParser):
         for function in self.module.definitions():
             self.expressions.expand(function)
         self.expressions.check_globals()
+        upgrade_structors(self.module)
         IntrinsicUpgrades(self.module).rewrite_calls()
         upgrade_annotations(self.module)
         upgrade_debug_info(self.module, list(self.module.globals))
@@ -119,7 +120,8 @@ class ModuleParser(InstructionParser):
             return True
         if token == "uselistorder" or token == "uselistorder_bb":
             self._use_list_order()
-        return token == "uselistorder" or token == "uselistorder_bb"
+            return True
+        return False
 
     def _use_list_order(self) -> None:
         start = self.position
@@ -231,10 +233,18 @@ class ModuleParser(InstructionParser):
 
     def _trailer(self, value: GlobalValue) -> bool:
         """Reads one of the things that may follow a global's definition, if one is next."""
-        token = self.token
-        if token in keywords.STRING_PROPERTIES or token == "gc":
+        token, allowed = self.token, _VARIABLE_TRAILERS
+        if not isinstance(value, GlobalVariable):
+            allowed = _FUNCTION_TRAILERS if isinstance(value, Function) else _ALIAS_TRAILERS
+        if starts(token, BANG) and self.peek() != "=":
+            value.metadata.append((self.attachment_kind(), self.node()))
+        elif token not in allowed or (isinstance(value, Function) and token in value.roles):
+            return False
+        elif token in keywords.STRING_PROPERTIES or token == "gc":
             self.take()
-            value.properties[token] = self.string()
+            text = value.properties[token] = self.string()
+            if token == "code_model" and text not in keywords.CODE_MODELS[1:]:
+                raise self.error(f"a code model is one of {', '.join(keywords.CODE_MODELS[1:])}", self.position - 1)
         elif token in keywords.SANITIZER_PROPERTIES:
             value.properties[self.take()] = ""
         elif self.accept("align"):
@@ -250,13 +260,9 @@ class ModuleParser(InstructionParser):
                 value.comdat = self._comdat("$" + types.spell_name(value.name))
             else:
                 raise self.error("a global with no name must name its comdat")
-        elif token in keywords.FUNCTION_OPERANDS and isinstance(value, Function):
+        elif isinstance(value, Function):
             value.roles = [*value.roles, self.take()]
             value.add_operand(self.typed_constant())
-        elif starts(token, BANG) and self.peek() != "=":
-            value.metadata.append((self.attachment_kind(), self.node()))
-        else:
-            return False
         return True
 
     def _add(self, value: GlobalValue, key: str, position: int) -> None:
@@ -304,7 +310,7 @@ class ModuleParser(InstructionParser):
         value.linkage, value.properties = linkage or "external", properties
         while self.accept(","):
             if not self._trailer(value):
-                raise self.expected("a property such as 'align'")
+                raise self.expected(f"a property that {value} can have")
         if isinstance(value, GlobalVariable):
             value.attributes = self.function_attributes()
 
@@ -343,6 +349,8 @@ class ModuleParser(InstructionParser):
         parameters: list[Attributes] = []
         type = self._parameters(result, names, parameters)
         self._properties(properties)
+        if "thread_local" in properties:
+            raise self.error("a function cannot be thread_local", start)
         function = Function(self.module, name_of(key), type, self.address_space(self.module.layout.program_space))
         function.linkage, function.properties, function.metadata = linkage or "external", properties, attachments
         attributes = self.function_attributes()
@@ -378,16 +386,19 @@ class ModuleParser(InstructionParser):
 
     def _local_key(self, token: str, value: Value, position: int) -> str:
         """Names or numbers a local. `token` is empty if the text gives neither."""
-        expected = f"%{self._next_local}"
-        if not token or token == expected or token == '%""':
+        number = self._next_local
+        if small_number(token, 1) == number and (ord(token[1]) != 48 or len(token) == 2):
             self._next_local += 1
-            return expected
+            return token
+        if not token or token == '%""':
+            self._next_local += 1
+            return f"%{number}"
         if is_number(token):
             self._next_local = self._check_number(token, self._next_local, position) + 1
         value.name = name_of(token)
         if "\0" in value.name:
             raise self.error("a name cannot hold a zero byte", position)
-        return key_of(token)
+        return self.key(token)
 
     def _define_local(self, token: str, value: Value, position: int) -> None:
         self.define(self.locals, self.undefined_locals, self._local_key(token, value, position), value, position)

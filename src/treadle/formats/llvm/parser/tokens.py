@@ -111,21 +111,38 @@ def unquote(text: str) -> str:
     return unquote_bytes(text).decode("utf-8", "surrogateescape") if "\\" in text else text
 
 
+def small_number(token: str, start: int) -> int:
+    """The number that at most 15 decimal digits spell, from `start` to the end; otherwise -1."""
+    if not start < len(token) <= start + 15:
+        return -1
+    number = 0
+    for at in range(start, len(token)):
+        digit = ord(token[at]) - 48
+        if not 0 <= digit <= 9:
+            return -1
+        number = 10 * number + digit
+    return number
+
+
 def is_number(token: str) -> bool:
     """Whether a name such as `%12` is a number."""
-    return len(token) > 1 and 48 <= ord(token[1]) <= 57 and token[1:].isdecimal()
+    return len(token) > 1 and 48 <= ord(token[1]) <= 57 and (small_number(token, 1) >= 0 or token[1:].isdecimal())
 
 
 def name_of(token: str) -> str:
     """What `%x` or `@"x y"` is called, which is nothing if it is a number."""
     if is_number(token):
         return ""
-    return unquote(token[2:-1]) if token.endswith('"') else token[1:]
+    return unquote(token[2:-1]) if _is_quoted(token) else token[1:]
 
 
 def key_of(token: str) -> str:
     """The one spelling of a name under which it is looked up."""
-    return token[0] + spell_name(name_of(token)) if token.endswith('"') else token
+    return token[0] + spell_name(name_of(token)) if _is_quoted(token) else token
+
+
+def _is_quoted(token: str) -> bool:
+    return len(token) > 0 and ord(token[len(token) - 1]) == QUOTE
 
 
 def starts(token: str, character: int) -> bool:
@@ -143,6 +160,17 @@ class Cursor:
         self.position = 0
         self.token = self.tokens[0]
         self.depth = 0
+        self._keys: dict[str, str] = {}
+
+    @final
+    def key(self, token: str) -> str:
+        """`key_of`, remembered for quoted names, since llvmlite quotes every one."""
+        if not _is_quoted(token):
+            return token
+        found = self._keys.get(token)
+        if found is None:
+            found = self._keys[token] = key_of(token)
+        return found
 
     def seek(self, position: int) -> None:
         self.position = position

@@ -16,7 +16,9 @@ class TypeParser(Cursor):
         self.module = Module(name)
         self.words: dict[str, Type] = {**types.KEYWORD_TYPES, "ptr": types.PTR, "x86_mmx": types.vector(types.I64, 1)}
         self.undefined_types: dict[str, int] = {}  # with the position of the first use
+        self.depths: dict[Type, int] = {}  # of the types that were measured since the last definition
         self._pointee = VOID
+        self._recent: list[tuple[list[str], Type]] = []  # structures, with their tokens
 
     def type(self) -> Type:
         found = self.words.get(self.token)
@@ -96,6 +98,8 @@ class TypeParser(Cursor):
                 raise LimitError(message, self.source.place(self.position))
             type = self.words[self.take()] = types.integer(int(token[1:]))
             return type
+        if token == "{" and self.depth == 0:
+            return self._outer_structure()
         self.descend()
         if token == "{" or (token == "<" and self.peek() == "{"):
             type = self.module.types.struct(self.fields(), token == "<")
@@ -106,6 +110,20 @@ class TypeParser(Cursor):
         else:
             raise self.expected("a type")
         self.depth -= 1
+        return type
+
+    def _outer_structure(self) -> Type:
+        """llvmlite spells the same few structures out in every other instruction."""
+        start = self.position
+        for spelling, known in self._recent:
+            end = start + len(spelling)
+            if end <= self.last and self.tokens[end - 1] == "}" and self.tokens[start:end] == spelling:
+                self.seek(end)
+                return known
+        self.descend()
+        type = self.module.types.struct(self.fields(), False)
+        self.depth -= 1
+        self._recent = [(self.tokens[start : self.position], type), *self._recent[:7]]
         return type
 
     def _named(self) -> Type:
@@ -185,3 +203,4 @@ class TypeParser(Cursor):
         if not self.accept("opaque"):
             packed = self.token == "<"
             types.define_struct(struct, self.fields(), packed)
+            self.depths.clear()

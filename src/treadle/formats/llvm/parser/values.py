@@ -6,8 +6,8 @@ from typing import Final
 
 from treadle.formats.llvm import keywords, numbers
 from treadle.formats.llvm.expressions import Expressions
+from treadle.formats.llvm.nodes import is_local, problem_with_node
 from treadle.formats.llvm.parser.attributes import AttributeParser
-from treadle.formats.llvm.parser.fields import problem_with_fields
 from treadle.formats.llvm.parser.tokens import (
     AT,
     BANG,
@@ -16,6 +16,7 @@ from treadle.formats.llvm.parser.tokens import (
     is_number,
     key_of,
     name_of,
+    small_number,
     starts,
     unquote,
     unquote_bytes,
@@ -71,7 +72,7 @@ class ValueParser(AttributeParser):
         return self._inline_asm() if self.token == "asm" else self.constant(type)
 
     def _reference(self, known: dict[str, Value], undefined: dict[str, int], type: Type) -> Value:
-        key, function = key_of(self.token), self.function
+        key, function = self.key(self.token), self.function
         found = known.get(key)
         if found is None:
             if known is self.locals and function is None:
@@ -128,8 +129,9 @@ class ValueParser(AttributeParser):
             found = self._reference(self.globals, self.undefined_globals, type)
             assert isinstance(found, Constant)
             return found
-        if type.is_int and 0 < len(token) < 18 and token.isdecimal():
-            return self.constants.scalar_integer(type, int(self.take()))
+        if type.is_int and (number := small_number(token, 0)) >= 0:
+            self.take()
+            return self.constants.scalar_integer(type, number)
         if not rules.is_value_type(type):
             raise self.error(f"there is no constant of type {type}")
         self.descend()
@@ -147,10 +149,8 @@ class ValueParser(AttributeParser):
             return TRUE if self.take() == "true" else FALSE
         if token == "undef" or token == "poison":
             return constants.undef(type, self.take() == "poison")
-        if (
-            token == ("null" if type.is_pointer else "none" if type is types.TOKEN else "")
-            or token == "zeroinitializer"
-        ):
+        is_null = token == "null" if type.is_pointer else token == "none" and type is types.TOKEN
+        if is_null or token == "zeroinitializer":
             self.take()
             return constants.zero(type)
         if starts(token, PERCENT):
@@ -172,6 +172,8 @@ class ValueParser(AttributeParser):
             return self._aggregate(type)
         if token in _WRAPPERS:
             self.take()
+            if not starts(self.token, AT):
+                raise self.expected("a name such as @f")
             return self.constants.expression(_WRAPPERS[token], type, [self.constant(type)])
         if self.accept("blockaddress"):
             address = Forward(type, start)
@@ -187,13 +189,12 @@ class ValueParser(AttributeParser):
         self.expect("(")
         items = self._constants_until(")")
         if token == "splat":
-            if len(items) != 1 or not type.is_vector or items[0].type is not type.element or type.count > 1 << 20:
+            if len(items) != 1 or not type.is_vector or items[0].type is not type.element:
                 raise self.error(f"this is no splat of type {type}", start)
             return self.constants.splat(type, items[0])
-        wanted = [type, types.I32, types.I64, *[each.type for each in items[3:5] if each.type.is_pointer]][
-            : max(len(items), 2)
-        ]
-        if [item.type for item in items] != wanted or not all(isinstance(item, ConstantInt) for item in items[1:3]):
+        wanted = [type, types.I32, types.I64, *[each.type for each in items[3:5] if each.type.is_pointer]]
+        fits = len(items) >= 2 and [item.type for item in items] == wanted[: len(items)]
+        if not fits or not all(isinstance(item, ConstantInt) for item in items[1:3]):
             raise self.error("ptrauth takes a pointer, an i32 key, an i64 discriminator and pointers", start)
         return self.constants.expression(op.PTRAUTH, type, list(items))
 
@@ -237,8 +238,8 @@ class ValueParser(AttributeParser):
             self.take()
             return self.metadata()
         start, type = self.position, self.type()
-        if type is METADATA:
-            raise self.error("metadata cannot hold metadata as a value", start)
+        if type is METADATA or self.token == "asm":
+            raise self.error("metadata cannot hold metadata or inline assembly as a value", start)
         return MDValue(self.value(type))
 
     def node(self) -> MDNode:
@@ -265,15 +266,17 @@ class ValueParser(AttributeParser):
             node.kind = self.take()[1:].replace("MD", "DI", 1)
             self.take()
             self._fields(node)
-            problem = problem_with_fields(node)
+            problem = problem_with_node(node)
             if problem:
                 raise self.error(problem, start)
         else:
             raise self.expected("a metadata node")
         self.depth -= 1
-        for item in node.operands if self.function is not None and node.kind != "DIArgList" else ():
-            if isinstance(item, MDValue) and not isinstance(item.value, Constant):
-                raise self.error("a metadata node cannot hold a local value", start)
+        if node.kind == "DIArgList":
+            if self.function is None:
+                raise self.error("a DIArgList can stand only in a function", start)
+        elif self.function is not None and any(is_local(item) for item in node.operands):
+            raise self.error("a metadata node cannot hold a local value", start)
 
     def _tuple(self, node: MDNode) -> None:
         while self.more("}", not node.operands):
@@ -314,7 +317,7 @@ class ValueParser(AttributeParser):
         token = self.token.removeprefix("-")
         if not token.isascii() or not (token.isidentifier() or token.isdecimal()) or len(token) > numbers.MAX_DIGITS:
             raise self.expected("a field's value")
-        return self.take()
+        return keywords.RETIRED_LITERALS.get(self.token, self.take())
 
     def attachment_kind(self) -> str:
         if not starts(self.token, BANG) or is_number(self.token) or self.token.endswith('"'):

@@ -4,13 +4,23 @@ from __future__ import annotations
 
 from typing import Final
 
-from treadle.formats.ptx.instructions import bits, comparisons, control, conversions, integers, memory, reals, warps
+from treadle.formats.ptx.instructions import (
+    bits,
+    comparisons,
+    control,
+    conversions,
+    integers,
+    memory,
+    primitives,
+    reals,
+    warps,
+)
 from treadle.formats.ptx.operation import Operation, Row
 
 
 def _by_name() -> dict[str, list[Row]]:
     table: dict[str, list[Row]] = {}
-    for family in (integers, bits, reals, comparisons, conversions, memory, control, warps):
+    for family in (integers, bits, reals, comparisons, conversions, memory, control, warps, primitives):
         for row in family.ROWS:
             for name in row.names:
                 table.setdefault(name, []).append(row)

@@ -8,12 +8,12 @@ from typing import Final
 
 from treadle.formats.ptx.instructions.integers import INTEGERS
 from treadle.formats.ptx.operation import Operation, Row
-from treadle.formats.ptx.terms import Term
 from treadle.ir import opcodes as op
+from treadle.ir.terms import Term
 from treadle.ir.types import I1, I32
 
 _BITS: Final = "b16|b32|b64"
-_LOGIC: Final = {"and": op.AND, "or": op.OR, "xor": op.XOR}
+LOGIC: Final = {"and": op.AND, "or": op.OR, "xor": op.XOR}
 # The selector that each mode of prmt stands for, at each value of the two low bits of its last operand.
 _PERMUTATIONS: Final = {
     "f4e": 0x6543_5432_4321_3210, "b4e": 0x0123_7012_6701_5670, "rc8": 0x3333_2222_1111_0000,
@@ -112,7 +112,7 @@ def _make_mask(o: Operation) -> Term:
 
 
 ROWS: Final = [
-    Row("and or xor", f"pred|{_BITS}", "", 3, lambda o: o.get(1).binary(_LOGIC[o.name], o.get(2))),
+    Row("and or xor", f"pred|{_BITS}", "", 3, lambda o: o.get(1).binary(LOGIC[o.name], o.get(2))),
     Row("not", f"pred|{_BITS}", "", 2, lambda o: ~o.get(1)),
     Row("cnot", _BITS, "", 2, lambda o: o.get(1).compare(op.EQ, 0).resized(o.type.bits)),
     Row("lop3", "b32", "", 5, _look_up),

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import Final
 
+from treadle.formats.ptx.instructions.bits import LOGIC
 from treadle.formats.ptx.instructions.integers import INTEGERS
 from treadle.formats.ptx.instructions.reals import HALVES, REALS, flushed
 from treadle.formats.ptx.operation import Operation, Row
-from treadle.formats.ptx.syntax import TYPES, VECTORS, width_of
-from treadle.formats.ptx.terms import Term, vector_of
+from treadle.formats.ptx.syntax import TYPES, VECTORS
 from treadle.ir import opcodes as op
 from treadle.ir import types
+from treadle.ir.terms import Term, vector_of, width_of
 from treadle.ir.types import I1
 
 _SIGNED: Final = {"eq": op.EQ, "ne": op.NE, "lt": op.SLT, "le": op.SLE, "gt": op.SGT, "ge": op.SGE}
@@ -22,8 +23,7 @@ _FLOATING: Final = {
     "eq": op.OEQ, "ne": op.ONE, "lt": op.OLT, "le": op.OLE, "gt": op.OGT, "ge": op.OGE, "num": op.ORD, "nan": op.UNO,
     "equ": op.F_UEQ, "neu": op.F_UNE, "ltu": op.F_ULT, "leu": op.F_ULE, "gtu": op.F_UGT, "geu": op.F_UGE,
 }  # fmt: skip
-_COMBINERS: Final = {"and": op.AND, "or": op.OR, "xor": op.XOR}
-_TESTS: Final = " ".join([*_UNSIGNED, *_FLOATING, *_COMBINERS, "ftz"])
+_TESTS: Final = " ".join([*_UNSIGNED, *_FLOATING, *LOGIC, "ftz"])
 _ANY: Final = f"b16|b32|b64|{INTEGERS}|{REALS}"
 
 
@@ -40,9 +40,9 @@ def _compared(o: Operation) -> list[Term]:
 
 
 def _combined(o: Operation, outcome: Term) -> Term:
-    if len(o.operands) == 3 and not o.choose(_COMBINERS, op.NONE):
+    if len(o.operands) == 3 and not o.choose(LOGIC, op.NONE):
         return outcome
-    return outcome.binary(o.choose(_COMBINERS), o.get(3, I1))
+    return outcome.binary(o.choose(LOGIC), o.get(3, I1))
 
 
 def _set_predicates(o: Operation) -> None:

@@ -7,7 +7,7 @@ from typing import Final
 from treadle.formats.ptx.declarations import Declaration, Signature
 from treadle.formats.ptx.frame import Frame, Register, Targets, Variable
 from treadle.formats.ptx.operation import Operation, Row
-from treadle.formats.ptx.syntax import Group, Name, Operand
+from treadle.formats.ptx.syntax import Group, Name, Operand, refuse_extras
 from treadle.ir import opcodes as op
 from treadle.ir.module import Function
 from treadle.ir.types import I32, PTR, Type
@@ -70,7 +70,10 @@ def _array(o: Operation, operand: Operand, formal: Declaration) -> Value:
 
 
 def _argument(o: Operation, operand: Operand, formal: Declaration, type: Type) -> Value:
-    symbol = o.frame.find(operand.name) if isinstance(operand, Name) else None
+    symbol = None
+    if isinstance(operand, Name):
+        refuse_extras(o.tokens, operand)
+        symbol = o.frame.find(operand.name)
     if not formal.is_scalar:
         return _array(o, operand, formal)
     if isinstance(symbol, Register):

@@ -8,10 +8,10 @@ from treadle.formats.ptx.instructions.integers import INTEGERS
 from treadle.formats.ptx.instructions.reals import ROUNDINGS, clamped, flushed
 from treadle.formats.ptx.operation import Operation, Row
 from treadle.formats.ptx.syntax import TYPES
-from treadle.formats.ptx.terms import Term, vector_of
 from treadle.ir import floats
 from treadle.ir import opcodes as op
 from treadle.ir.tables.builtins import NEAREST
+from treadle.ir.terms import Term, vector_of
 from treadle.ir.types import DOUBLE, FLOAT, Type
 
 _WHOLE: Final = f"u8|s8|{INTEGERS}"

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Final
 
 from treadle.formats.ptx.operation import Operation, Row
-from treadle.formats.ptx.terms import Term
 from treadle.ir import opcodes as op
 from treadle.ir import types
+from treadle.ir.terms import Term
 from treadle.ir.types import I1
 
 INTEGERS: Final = "u16|u32|u64|s16|s32|s64"

@@ -7,11 +7,11 @@ from typing import Final
 
 from treadle.formats.ptx.frame import Register, Variable
 from treadle.formats.ptx.operation import Operation, Row
-from treadle.formats.ptx.syntax import SPACES, TYPES, VECTORS, Group, Name, Number, Operand, width_of
-from treadle.formats.ptx.terms import Term, vector_of
+from treadle.formats.ptx.syntax import INDEX, OFFSET, SPACES, TYPES, VECTORS, Group, Name, Number, Operand
 from treadle.ir import opcodes as op
 from treadle.ir import spaces, types
-from treadle.ir.types import I1, I8, I32, PTR, Type
+from treadle.ir.terms import Term, vector_of, width_of
+from treadle.ir.types import I8, PTR, Type
 from treadle.ir.values import Atomicity, Value
 
 _SCOPES: Final = {"cta": "block", "cluster": "cluster", "gpu": "device", "gl": "device", "sys": ""}
@@ -24,12 +24,12 @@ _UPDATES: Final = {
     "and": ("and", "and", ""), "or": ("or", "or", ""), "xor": ("xor", "xor", ""), "exch": ("xchg", "xchg", ""),
     "inc": ("uinc_wrap", "", ""), "dec": ("udec_wrap", "", ""),
 }  # fmt: skip
-_HINTS: Final = " ".join(
+HINTS: Final = " ".join(
     ["ca cg cs lu cv wb wt nc L1::no_allocate L2::cache_hint L2::64B L2::128B L2::256B"]
     + [f"L{level}::evict_{when}" for level in (1, 2) for when in ("normal", "unchanged", "first", "last")]
 )
 _SPACE: Final = " ".join(SPACES)
-_ACCESS: Final = f"{_SPACE} {_HINTS} v2 v4 v8 cta cluster gpu sys relaxed"
+_ACCESS: Final = f"{_SPACE} {HINTS} v2 v4 v8 cta cluster gpu sys relaxed"
 _STORED: Final = "|".join(kind for kind in TYPES if kind != "pred")
 
 
@@ -45,7 +45,7 @@ def _pointer(o: Operation, base: Operand, space: int) -> Term:
     index_type = o.frame.module.layout.index_type()
     if isinstance(base, Number):
         return o.read(base, index_type).cast(op.INTTOPTR, type)
-    symbol = o.symbol(base)
+    symbol = o.symbol(base, OFFSET, INDEX)
     assert isinstance(base, Name)
     if isinstance(symbol, Register) and not symbol.is_parameter:
         address = o.frame.read(symbol).as_integer()
@@ -56,6 +56,12 @@ def _pointer(o: Operation, base: Operand, space: int) -> Term:
     if own != space and (own, space) != (spaces.PARAM, spaces.LOCAL):
         raise o.error(f"{base.name} is not in the {spaces.NAMES[space]} space", base)
     return pointer
+
+
+def pointer_in(o: Operation, index: int, space: int, wanted: int | None = None) -> Term:
+    """What an operand in brackets points at in a space, as a pointer into that space or into `wanted`."""
+    pointer = _pointer(o, _inside(o, o.operand(index)), space)
+    return pointer.cast(op.ADDRSPACECAST, types.pointer(space if wanted is None else wanted))
 
 
 def _address(o: Operation, index: int) -> Value:
@@ -74,7 +80,7 @@ def _alignment(o: Operation, index: int, type: Type) -> int:
 def _scalar_parameter(o: Operation, index: int, bits: int) -> tuple[Register, int] | None:
     """The scalar `.param` variable that an access names, if it does, and the bit at which the access starts."""
     base = _inside(o, o.operands[index])
-    symbol = o.frame.find(base.name) if isinstance(base, Name) else None
+    symbol = o.symbol(base, OFFSET, INDEX) if isinstance(base, Name) else None
     if not isinstance(base, Name) or not isinstance(symbol, Register) or not symbol.is_parameter:
         return None
     if not 0 <= 8 * base.offset <= width_of(symbol.type) - bits:
@@ -182,19 +188,6 @@ def _restore_stack(o: Operation) -> None:
     o.intrinsic("llvm.stackrestore", [PTR], _pointer(o, o.operands[0], spaces.LOCAL).cast(op.ADDRSPACECAST, PTR))
 
 
-def _copy_async(o: Operation) -> None:
-    """The copy is done at once, which is one of the moments that PTX allows."""
-    target = _pointer(o, _inside(o, o.operands[0]), spaces.SHARED)
-    source = _pointer(o, _inside(o, o.operands[1]), spaces.GLOBAL)
-    size = taken = o.constant(o.literal(2))
-    plain = o.constant(0, I1)
-    if len(o.operands) - o.has("L2::cache_hint") > 3:
-        last = o.frame.find(o.operands[3].name) if isinstance(o.operands[3], Name) else None
-        taken = size.unless(o.get(3, I1), 0) if isinstance(last, Register) and last.type is I1 else o.get(3, I32)
-        o.intrinsic("llvm.memset", [target.type, I32], target, o.constant(0, I8), size, plain)
-    o.intrinsic("llvm.memcpy", [target.type, source.type, I32], target, source, taken, plain)
-
-
 def _advice(o: Operation) -> None:
     """Changes only how fast a program runs."""
 
@@ -211,9 +204,7 @@ ROWS: Final = [
     Row("alloca", "u32|u64", "", range(2, 4), _allocate),
     Row("stacksave", "u32|u64", "", 1, lambda o: _as_local_address(o, o.intrinsic("llvm.stacksave", [PTR]).value)),
     Row("stackrestore", "u32|u64", "", 1, _restore_stack),
-    Row("cp", "", "async commit_group wait_group wait_all", range(2), _advice),
-    Row("cp", "", f"async shared shared::cta global {_HINTS}", range(3, 6), _copy_async),
-    Row("prefetch prefetchu", "", f"{_SPACE} {_HINTS} L1 L2", 1, _advice),
-    Row("createpolicy", "b64", f"fractional {_HINTS}", range(1, 3), lambda o: o.constant(0, o.type)),
+    Row("prefetch prefetchu", "", f"{_SPACE} {HINTS} L1 L2", 1, _advice),
+    Row("createpolicy", "b64", f"fractional {HINTS}", range(1, 3), lambda o: o.constant(0, o.type)),
     Row("nanosleep", "u32", "", 1, _advice),
 ]

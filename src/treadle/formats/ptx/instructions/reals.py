@@ -7,10 +7,10 @@ from collections.abc import Callable
 from typing import Final
 
 from treadle.formats.ptx.operation import Lift, Operation, Row
-from treadle.formats.ptx.terms import Term
 from treadle.ir import floats
 from treadle.ir import opcodes as op
 from treadle.ir.tables.builtins import DOWNWARD, NEAREST, TOWARD_ZERO, UPWARD
+from treadle.ir.terms import Term
 from treadle.ir.values import Instruction
 
 HALVES: Final = "f16|f16x2|bf16|bf16x2"

@@ -6,8 +6,8 @@ from typing import Final
 
 from treadle.formats.ptx.operation import Operation, Row
 from treadle.formats.ptx.special import lane_id
-from treadle.formats.ptx.terms import Term
 from treadle.ir import opcodes as op
+from treadle.ir.terms import Term
 from treadle.ir.types import I1, I32
 
 

@@ -13,7 +13,7 @@ from treadle.formats.llvm.upgrade import fill_alignment, upgrade_callbr
 from treadle.ir import opcodes as op
 from treadle.ir import types
 from treadle.ir.constants import Constant
-from treadle.ir.metadata import DebugRecord, Location, MDLiteral, MDNode, MDValue, Metadata
+from treadle.ir.metadata import DebugRecord, Location, MDLiteral, MDNode, Metadata
 from treadle.ir.module import Function
 from treadle.ir.types import VOID
 from treadle.ir.values import InlineAsm, Instruction, MetadataOperand, Value
@@ -61,7 +61,7 @@ class BodyReader(InstructionReader):
             self.read_metadata(block)
         elif block.code == codes.NAMES:
             for record in self.stream.records(block):
-                named = self._block(record) if record.code == 2 else self.value_at(record.take(), record)
+                named = self._block(record) if record.code == codes.BLOCK_NAME else self.value_at(record.take(), record)
                 if not isinstance(named, (Constant, InlineAsm)):
                     named.name = record.text()
         elif block.code == codes.ATTACHMENTS:
@@ -125,7 +125,7 @@ class BodyReader(InstructionReader):
             self.item_at(number, record) for number in record.several(keywords.RECORD_OPERANDS[kind] - int(is_simple))
         ]
         if is_simple:
-            items.append(MDValue(self.operand(record)))
+            items.append(self.as_metadata(self.operand(record), record))
         return DebugRecord(kind, [items[index] for index in codes.record_order(len(items))], location)
 
     def _bundle(self, record: Entry) -> None:
@@ -146,7 +146,7 @@ class BodyReader(InstructionReader):
         inst = Instruction(self.opcode_of(record), VOID, [], Location(record.source, record.position))
         shape, block = self.fill(inst, record), self.body[self._finished]
         inst.type = shape.type
-        if self.bundles or not (inst.type is VOID or inst.type.kind != types.FUNCTION):
+        if self.bundles or inst.type.kind == types.FUNCTION:
             raise record.error("an instruction has operand bundles or a type that it cannot have")
         if not inst.align and op.ALLOCA <= inst.opcode <= op.ATOMIC_RMW and inst.opcode != op.FENCE:
             fill_alignment(inst, self.module.layout)
@@ -155,7 +155,7 @@ class BodyReader(InstructionReader):
         block.insert(inst)
         self._instructions.append(inst)
         self._finished += int(op.is_terminator(inst.opcode))
-        if inst.opcode == op.CMPXCHG and inst.predicate:
+        if inst.opcode == op.CMPXCHG and inst.predicate:  # before LLVM 3.5, it gave only the old value
             inst.predicate, shape = 0, shape.parts[0]
             inst = self._instructions[-1] = Instruction(op.EXTRACT_VALUE, shape.type, [inst], inst.loc)
             inst.indices = [0]

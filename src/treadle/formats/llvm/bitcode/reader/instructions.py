@@ -7,9 +7,10 @@ from typing import Final
 from treadle.formats.bitstream.reader import BitReader, Entry, unrotate
 from treadle.formats.llvm import keywords
 from treadle.formats.llvm.bitcode import codes
-from treadle.formats.llvm.bitcode.attributes import read_wide
+from treadle.formats.llvm.bitcode.numbers import read_wide
 from treadle.formats.llvm.bitcode.reader.metadata import MetadataReader
 from treadle.formats.llvm.bitcode.reader.types import Shape
+from treadle.formats.llvm.upgrade import argument_constraints, upgrade_personality
 from treadle.ir import opcodes as op
 from treadle.ir import rules, types
 from treadle.ir.attributes import NO_ATTRIBUTE_LIST, AttributeList
@@ -132,11 +133,9 @@ class InstructionReader(MetadataReader):
             return self._load_or_store(inst, record)
         if op.FENCE <= opcode <= op.ATOMIC_RMW:
             return self._atomic(inst, record)
-        return (
-            self._selection(inst, record)
-            if op.EXTRACT_ELEMENT <= opcode <= op.VA_ARG
-            else self._exception(inst, record)
-        )
+        if op.EXTRACT_ELEMENT <= opcode <= op.VA_ARG:
+            return self._selection(inst, record)
+        return self._exception(inst, record)
 
     def _computation(self, inst: Instruction, record: Entry) -> Shape:
         opcode, first = inst.opcode, self._any(inst, record)
@@ -219,9 +218,10 @@ class InstructionReader(MetadataReader):
         allocated, count_type = self.shape(record), self.type(record)
         inst.add_operand(self.operand_at(record.take(), count_type, record))
         bits = record.take()
-        allocated = allocated if bits & 64 else allocated.pointee(record)
+        allocated = allocated if bits & codes.ALLOCA_HAS_TYPE else allocated.pointee(record)
         inst.source_type, inst.align = allocated.type, self._alignment(bits & 31 | bits >> 8 << 5, record)
-        inst.flags = (op.INALLOCA if bits & 32 else 0) | (op.SWIFTERROR if bits & 128 else 0)
+        inst.flags = op.INALLOCA if bits & codes.ALLOCA_INALLOCA else 0
+        inst.flags |= op.SWIFTERROR if bits & codes.ALLOCA_SWIFTERROR else 0
         return Shape(types.pointer(record.optional(self.module.layout.alloca_space) & 0xFFFFFF), [allocated])
 
     def _ordering(self, record: Entry) -> int:
@@ -323,11 +323,8 @@ class InstructionReader(MetadataReader):
         else:
             targets = [self._block(record)]
             targets += [self._block(record) for _ in range(1 if opcode == op.INVOKE else record.take())]
-        stated = (
-            self.shape(record)
-            if bits & (codes.INVOKE_HAS_TYPE if opcode == op.INVOKE else codes.CALL_HAS_TYPE)
-            else None
-        )
+        has_type = bits & (codes.INVOKE_HAS_TYPE if opcode == op.INVOKE else codes.CALL_HAS_TYPE)
+        stated = self.shape(record) if has_type else None
         callee = self.operand(record)
         signature = stated or self.last_shape.pointee(record)
         if signature.type.kind != types.FUNCTION:
@@ -352,11 +349,9 @@ class InstructionReader(MetadataReader):
     def _exception(self, inst: Instruction, record: Entry) -> Shape:
         opcode = inst.opcode
         if opcode == op.LANDING_PAD:
-            result, function = self.shape(record), self.body[0].function
-            personality = self.operand(record) if record.code == codes.OLD_LANDING_PAD else None
-            if personality is not None and "personality" not in function.roles:
-                function.roles = [*function.roles, "personality"]
-                function.add_operand(personality)
+            result = self.shape(record)
+            if record.code == codes.OLD_LANDING_PAD:
+                upgrade_personality(self.body[0].function, self.operand(record))
             inst.flags = op.CLEANUP if record.take() else 0
             for _ in range(record.take()):
                 record.take()
@@ -378,10 +373,8 @@ def _with_element_types(callee: Value, attributes: AttributeList, arguments: lis
     """Some operands of inline assembly and of intrinsics now need the type that their pointer used to give."""
     indices: list[int] = []
     if isinstance(callee, InlineAsm):
-        given = [
-            each for each in callee.constraints.split(",") if "*" in each[:3] or not each.startswith(("=", "~", "!"))
-        ]
-        indices = [index for index, constraint in enumerate(given) if "*" in constraint[:3]]
+        constraints = callee.constraints.split(",")
+        indices = [index for index, at in enumerate(argument_constraints(constraints)) if "*" in constraints[at][:3]]
     elif callee.name.startswith("llvm."):
         indices = [index for index, starts in enumerate(_NEED_ELEMENT_TYPE) if callee.name.startswith(starts, 5)]
     for index in indices:

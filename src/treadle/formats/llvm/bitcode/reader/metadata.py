@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+from typing import Final
+
 from treadle.formats.bitstream.reader import BitReader, Entry
 from treadle.formats.llvm.bitcode import codes, debug_info
 from treadle.formats.llvm.bitcode.reader.old_debug_info import upgrade_nodes
 from treadle.formats.llvm.bitcode.reader.values import ValueReader
+from treadle.formats.llvm.nodes import is_local, problem_with_node
 from treadle.ir import types
-from treadle.ir.constants import Constant
 from treadle.ir.metadata import MDNode, MDString, MDValue, Metadata
 from treadle.ir.module import GlobalValue
 from treadle.ir.tables.debug_info import KIND_OF_CODE, node_kind
 from treadle.ir.types import Type
-from treadle.ir.values import Value
+from treadle.ir.values import InlineAsm, Value
+
+_NO_ITEM: Final = (codes.MD_NAME, codes.MD_NAMED, codes.MD_GLOBAL_ATTACHMENT, codes.MD_INDEX, codes.MD_INDEX_OFFSET)
 
 
 class MetadataReader(ValueReader):
@@ -38,10 +42,14 @@ class MetadataReader(ValueReader):
             raise record.error(f"metadata {number} is no node")
         return found
 
+    def as_metadata(self, value: Value, record: Entry) -> MDValue:
+        if isinstance(value, InlineAsm):
+            raise record.error("metadata cannot hold inline assembly")
+        return MDValue(value)
+
     def _referred(self, number: int) -> Metadata:
         found = self.item_at(number, self._record)
-        is_local = isinstance(found, MDValue) and not isinstance(found.value, Constant)
-        if is_local or (isinstance(found, MDNode) and found.kind == "DIArgList"):
+        if is_local(found):
             raise self._record.error("a metadata node cannot hold a local value")
         return found
 
@@ -91,15 +99,10 @@ class MetadataReader(ValueReader):
             self.kinds[number] = record.text()
         elif code == codes.MD_VALUE or (code == codes.MD_OLD_LOCAL_NODE and record.left() == 2):
             type = self.type(record)
-            is_empty = type is types.VOID or type is types.METADATA
-            return MDNode([]) if is_empty else MDValue(self.operand_at(record.take(), type, record))
-        elif code not in (
-            codes.MD_NAME,
-            codes.MD_NAMED,
-            codes.MD_GLOBAL_ATTACHMENT,
-            codes.MD_INDEX,
-            codes.MD_INDEX_OFFSET,
-        ):
+            if type is types.VOID or type is types.METADATA:
+                return MDNode([])
+            return self.as_metadata(self.operand_at(record.take(), type, record), record)
+        elif code not in _NO_ITEM:
             kind = "DIArgList" if code == codes.MD_ARGUMENT_LIST else ""
             return MDNode([], kind, None, code == codes.MD_DISTINCT_NODE)
         return None
@@ -128,8 +131,9 @@ class MetadataReader(ValueReader):
             self.has_old_expressions |= record.operands[0] >> 1 < 2
         elif code == codes.MD_ARGUMENT_LIST:
             node.operands = [self.item_at(number, record) for number in record.rest()]
-            if not all(isinstance(item, MDValue) for item in node.operands):
-                raise record.error("a DIArgList holds only values")
+            problem = problem_with_node(node)
+            if problem:
+                raise record.error(problem)
         elif code == codes.MD_OLD_NODE:
             while record.left():
                 type, number = self.type(record), record.take()

@@ -4,20 +4,16 @@ from __future__ import annotations
 
 from treadle.analysis.verifier import verify_function
 from treadle.errors import InvalidIRError, ParseError, UnsupportedError
-from treadle.formats.bitstream.reader import BitReader, Entry
+from treadle.formats.bitstream.reader import BLOCK_INFO, BitReader, Entry
 from treadle.formats.llvm import keywords
 from treadle.formats.llvm.bitcode import codes
 from treadle.formats.llvm.bitcode.reader.bodies import BodyReader
 from treadle.formats.llvm.bitcode.reader.old_debug_info import upgrade_declarations
 from treadle.formats.llvm.bitcode.reader.types import Shape
 from treadle.formats.llvm.bitcode.reader.values import Slot
-from treadle.formats.llvm.upgrade import (
-    IntrinsicUpgrades,
-    upgrade_annotations,
-    upgrade_debug_info,
-    upgrade_linker_options,
-    upgrade_structors,
-)
+from treadle.formats.llvm.upgrade import upgrade_debug_info, upgrade_linker_options, upgrade_structors
+from treadle.formats.llvm.upgrade.intrinsics import IntrinsicUpgrades
+from treadle.formats.llvm.upgrade.kernels import upgrade_annotations
 from treadle.ir import types
 from treadle.ir.metadata import Location
 from treadle.ir.module import Comdat, Function, GlobalAlias, GlobalValue, GlobalVariable, Module
@@ -84,7 +80,7 @@ class ModuleReader(BodyReader):
             raise UnsupportedError("the file holds several modules", start)
         if not modules:
             raise ParseError("the file is cut short: it holds no module", start)
-        for block in self._blocks_of(blocks, 0):
+        for block in self._blocks_of(blocks, BLOCK_INFO):
             self.stream.entries(block)
         for block in self._blocks_of(blocks, codes.STRINGS):
             self._string_table = b"".join([record.blob for record in self.stream.records(block)])
@@ -106,10 +102,11 @@ class ModuleReader(BodyReader):
         elif block.code == codes.SCOPES:
             self.scopes = [record.text() for record in self.stream.records(block)]
         elif block.code == codes.NAMES and self._version < 2:
-            for record in [record for record in self.stream.records(block) if record.code in (1, 3)]:
-                named = self.value_at(record.several(2 if record.code == 3 else 1)[0], record)
-                if isinstance(named, GlobalValue):
-                    self._name(named, record.text(), record)
+            for record in self.stream.records(block):
+                if record.code == codes.VALUE_NAME or record.code == codes.FUNCTION_NAME:
+                    named = self.value_at(record.several(2 if record.code == codes.FUNCTION_NAME else 1)[0], record)
+                    if isinstance(named, GlobalValue):
+                        self._name(named, record.text(), record)
 
     def _name(self, value: GlobalValue, name: str, record: Entry) -> None:
         if "\0" in name or name in self.module.symbols:
@@ -129,9 +126,7 @@ class ModuleReader(BodyReader):
             self._version = record.take()
             self.is_relative = self._version > 0
             if self._version > 2:
-                raise UnsupportedError(
-                    f"bitcode of version {self._version} is unknown", record.source.place(record.position)
-                )
+                raise UnsupportedError(f"bitcode of version {self._version} is unknown", record.place())
         elif code == codes.ASSEMBLY:
             module.assembly += record.text().removesuffix("\n").split("\n")
         elif code == codes.SOURCE_FILENAME:
@@ -191,7 +186,7 @@ class ModuleReader(BodyReader):
             elif key == "section" or key == "gc":
                 word = record.choice(self._listed[codes.SECTION if key == "section" else codes.COLLECTOR], key, 0)
             else:
-                options = codes.CODE_MODELS if key == "code_model" else keywords.PREFIX_PROPERTIES[key]
+                options = keywords.CODE_MODELS if key == "code_model" else keywords.PREFIX_PROPERTIES[key]
                 word = record.choice(options, key, 0)
                 word = "" if word == options[0] else word
             if word:

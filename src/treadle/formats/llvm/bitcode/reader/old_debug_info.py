@@ -85,9 +85,8 @@ def upgrade_declarations(function: Function) -> None:
     """An argument that was passed by reference used to be declared with a dereference, which is now implied."""
     for record in [record for inst in function.instructions() for record in inst.records or []]:
         address, expression = record.operands[0], record.operands[-1]
-        if record.kind == "declare" and isinstance(address, MDValue) and isinstance(address.value, Argument):
-            first = expression.operands[:1] if isinstance(expression, MDNode) else []
-            if isinstance(expression, MDNode) and any(
-                isinstance(x, MDLiteral) and x.text == "DW_OP_deref" for x in first
-            ):
+        is_argument = isinstance(address, MDValue) and isinstance(address.value, Argument)
+        if record.kind == "declare" and is_argument and isinstance(expression, MDNode) and expression.operands:
+            first = expression.operands[0]
+            if isinstance(first, MDLiteral) and first.text == "DW_OP_deref":
                 record.operands[-1] = MDNode(expression.operands[1:], expression.kind)

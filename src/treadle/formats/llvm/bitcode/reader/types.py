@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Final
+
 from treadle.errors import LimitError, UnsupportedError
 from treadle.formats.bitstream.reader import BitReader, Entry
 from treadle.formats.llvm.bitcode import attributes, codes
@@ -12,6 +14,8 @@ from treadle.ir.limits import MAX_INTEGER_BITS, MAX_NESTING
 from treadle.ir.module import Module
 from treadle.ir.tables.attributes import ATTRIBUTES
 from treadle.ir.types import Type
+
+_LANE_KINDS: Final = (types.INTEGER, types.FLOATING, types.POINTER, types.TARGET)
 
 
 class Shape:
@@ -48,7 +52,7 @@ class TypeReader:
 
     def unknown(self, what: str, record: Entry) -> UnsupportedError:
         message = f"{what} has the code {record.code}, which no LLVM from 3.0 to 22 writes"
-        return UnsupportedError(message, record.source.place(record.position))
+        return UnsupportedError(message, record.place())
 
     def shape_at(self, number: int, record: Entry) -> Shape:
         if number >= len(self.shapes):
@@ -82,10 +86,8 @@ class TypeReader:
             is_cut = shape.type.is_pointer or shape.type.name
             shape.depth = 0 if is_cut else 1 + max([part.depth for part in shape.parts], default=0)
             if shape.depth > MAX_NESTING:
-                raise LimitError(
-                    f"types nest past the limit of {MAX_NESTING} levels", record.source.place(record.position)
-                )
-        self.module.types.check_nesting(block.source.place(block.position))
+                raise LimitError(f"types nest past the limit of {MAX_NESTING} levels", record.place())
+        self.module.types.check_nesting(block.place())
 
     def _parts(self, shape: Shape, record: Entry, count: int) -> list[Type]:
         shape.parts = [self.shape_at(number, record) for number in record.several(count)]
@@ -124,7 +126,7 @@ class TypeReader:
                 types.define_struct(shape.type, self._parts(shape, record, record.left()), packed)
         elif code == codes.TYPE_ARRAY or code == codes.TYPE_VECTOR:
             count, element = record.take(), self._parts(shape, record, 1)[0]
-            if code == codes.TYPE_VECTOR and not (0 < count < 1 << 32 and element.kind in (0, 1, 2, types.TARGET)):
+            if code == codes.TYPE_VECTOR and not (0 < count < 1 << 32 and element.kind in _LANE_KINDS):
                 raise record.error("a vector holds one or more integers, floats or pointers")
             is_array = code == codes.TYPE_ARRAY
             shape.type = (
@@ -148,7 +150,7 @@ class TypeReader:
             sets: dict[int, Attributes] = {}
             while record.left():
                 index = record.take()
-                if record.code == 1:
+                if record.code == codes.OLD_ATTRIBUTE_LIST:
                     found = upgrade_attributes(
                         attributes.read_old_group(record.take()), index == attributes.FUNCTION_INDEX
                     )

@@ -8,15 +8,15 @@ from treadle.errors import LimitError
 from treadle.formats.bitstream.reader import BitReader, Entry, unrotate
 from treadle.formats.llvm import keywords
 from treadle.formats.llvm.bitcode import codes
-from treadle.formats.llvm.bitcode.attributes import read_range, read_wide
+from treadle.formats.llvm.bitcode.numbers import read_range, read_wide
 from treadle.formats.llvm.bitcode.reader.types import Shape, TypeReader
 from treadle.formats.llvm.expressions import Expressions, shuffle_lanes
 from treadle.ir import opcodes as op
 from treadle.ir import rules, types
 from treadle.ir.constants import Constant
-from treadle.ir.limits import MAX_NESTING
+from treadle.ir.limits import MAX_NESTING, MAX_SPLAT_LANES
 from treadle.ir.metadata import Location
-from treadle.ir.module import Function
+from treadle.ir.module import Function, GlobalValue
 from treadle.ir.types import I1, Type
 from treadle.ir.values import Block, InlineAsm, Instruction, Value
 
@@ -76,9 +76,7 @@ class ValueReader(TypeReader):
 
     def _check_depth(self, depth: int, record: Entry) -> None:
         if depth > MAX_NESTING:
-            raise LimitError(
-                f"constants nest past the limit of {MAX_NESTING} levels", record.source.place(record.position)
-            )
+            raise LimitError(f"constants nest past the limit of {MAX_NESTING} levels", record.place())
 
     def constant_at(self, number: int, record: Entry) -> Constant:
         found = self.value_at(number, record)
@@ -103,7 +101,7 @@ class ValueReader(TypeReader):
             return constants.undef(type, code == codes.C_POISON)
         if codes.C_INTEGER <= code <= codes.C_FLOAT:
             scalar = self._number(type.scalar, record)
-            if type.count > 1 << 20:
+            if type.count > MAX_SPLAT_LANES:
                 raise record.error("a constant vector is too long")
             return constants.splat(type, scalar) if type.is_vector else scalar
         if code == codes.C_STRING or code == codes.C_TERMINATED_STRING:
@@ -157,9 +155,10 @@ class ValueReader(TypeReader):
             return None
         target = self._typed_constant(record)
         if code != codes.C_BLOCK_ADDRESS:
-            return self.constants.expression(
-                op.NO_CFI if code == codes.C_NO_CFI else op.DSO_LOCAL_EQUIVALENT, type, [target]
-            )
+            opcode = op.NO_CFI if code == codes.C_NO_CFI else op.DSO_LOCAL_EQUIVALENT
+            if not isinstance(target, GlobalValue):
+                raise record.error(f"{op.TABLE[opcode].name} must name a global")
+            return self.constants.expression(opcode, type, [target])
         if not isinstance(target, Function):
             raise record.error("a blockaddress must name a function")
         return self.constants.expression(op.BLOCK_ADDRESS, type, [target, self.block_of(target, record.take())])
@@ -235,10 +234,8 @@ class ValueReader(TypeReader):
         has_flags = code != codes.C_OLD_GEP and code != codes.C_OLD_INBOUNDS_GEP
         source = self.shape(record) if has_flags or record.left() % 2 else None
         bits = record.take() if has_flags else int(code == codes.C_OLD_INBOUNDS_GEP)
-        inst.opcode, inst.flags = (
-            op.GEP,
-            codes.read_flags(op.GEP, bits & 1 if code == codes.C_OLD_INRANGE_GEP else bits),
-        )
+        inst.opcode = op.GEP
+        inst.flags = codes.read_flags(op.GEP, bits & 1 if code == codes.C_OLD_INRANGE_GEP else bits)
         if code == codes.C_INRANGE_GEP:
             inrange = read_range(record, record.take())
         base = self.shape(record)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
+from treadle.errors import UnsupportedError
 from treadle.formats.bitstream.writer import BitWriter, rotate
 from treadle.formats.llvm import keywords
 from treadle.formats.llvm.bitcode import codes
@@ -133,20 +134,17 @@ class BodyWriter:
             out.leave()
 
     def _names(self) -> list[Record]:
-        records = [(1, [number, *characters(value.name)]) for value, number in self.locals.items() if value.name]
-        return records + [(2, [number, *characters(block.name)]) for block, number in self.blocks.items() if block.name]
+        values = [(codes.VALUE_NAME, [at, *characters(each.name)]) for each, at in self.locals.items() if each.name]
+        blocks = [(codes.BLOCK_NAME, [at, *characters(each.name)]) for each, at in self.blocks.items() if each.name]
+        return values + blocks
 
     def _attachments(self) -> list[Record]:
         own = self.names.attachments(self.numbering, self.function.metadata)
         records = [(codes.MD_ATTACHMENT, own)] if own else []
         for number, inst in enumerate(self.instructions):
             if inst.metadata:
-                records.append(
-                    (
-                        codes.MD_ATTACHMENT,
-                        [number, *self.names.attachments(self.numbering, list(inst.metadata.items()))],
-                    )
-                )
+                pairs = self.names.attachments(self.numbering, list(inst.metadata.items()))
+                records.append((codes.MD_ATTACHMENT, [number, *pairs]))
         return records
 
     def _item(self, item: Metadata | None) -> int:
@@ -160,6 +158,8 @@ class BodyWriter:
         if isinstance(key, MDNode):
             return codes.MD_ARGUMENT_LIST, [self._item(item) for item in key.operands]
         assert isinstance(key, Value)
+        if isinstance(key, Block):
+            raise UnsupportedError("a label as metadata has no form in bitcode", self.function.loc.place())
         return codes.MD_VALUE, [self.numbering.types[key.type], self.locals[key]]
 
     def _location(self, location: MDNode) -> list[int]:
@@ -236,11 +236,8 @@ class BodyWriter:
             return codes.BR, self._operands([*operands[1:], operands[0]], "v")
         if opcode == op.SWITCH or opcode == op.INDIRECT_BR:
             rest = [self.blocks[each] if isinstance(each, Block) else self._absolute(each) for each in operands[1:]]
-            return codes.SWITCH if opcode == op.SWITCH else codes.INDIRECT_BR, [
-                type_of[operands[0].type],
-                self._untyped(operands[0]),
-                *rest,
-            ]
+            code = codes.SWITCH if opcode == op.SWITCH else codes.INDIRECT_BR
+            return code, [type_of[operands[0].type], self._untyped(operands[0]), *rest]
         return self._pad(inst)
 
     def _computation(self, inst: Instruction) -> Record:
@@ -264,34 +261,20 @@ class BodyWriter:
         opcode, operands, atomic, type_of = inst.opcode, inst.operands, inst.atomic, self.numbering.types
         align, volatile = inst.align.bit_length(), int(inst.flags & op.VOLATILE != 0)
         if opcode == op.ALLOCA:
-            bits = (
-                align & 31
-                | align >> 5 << 8
-                | 64
-                | (32 if inst.flags & op.INALLOCA else 0)
-                | (128 if inst.flags & op.SWIFTERROR else 0)
-            )
+            bits = align & 31 | align >> 5 << 8 | codes.ALLOCA_HAS_TYPE
+            bits |= codes.ALLOCA_INALLOCA if inst.flags & op.INALLOCA else 0
+            bits |= codes.ALLOCA_SWIFTERROR if inst.flags & op.SWIFTERROR else 0
             numbers = [type_of[inst.source_type], type_of[operands[0].type], self._absolute(operands[0]), bits]
-            return codes.ALLOCA, numbers if inst.type.space == self.numbering.module.layout.alloca_space else [
-                *numbers,
-                inst.type.space,
-            ]
+            if inst.type.space != self.numbering.module.layout.alloca_space:
+                numbers.append(inst.type.space)
+            return codes.ALLOCA, numbers
         order = [] if atomic is None else [atomic.ordering, self.names.scopes[atomic.scope]]
         if opcode == op.LOAD:
-            return codes.ATOMIC_LOAD if order else codes.LOAD, [
-                *self._typed(operands[0]),
-                type_of[inst.type],
-                align,
-                volatile,
-                *order,
-            ]
+            numbers = [*self._typed(operands[0]), type_of[inst.type], align, volatile, *order]
+            return codes.ATOMIC_LOAD if order else codes.LOAD, numbers
         if opcode == op.STORE:
-            return codes.ATOMIC_STORE if order else codes.STORE, [
-                *self._operands(operands[::-1], "t"),
-                align,
-                volatile,
-                *order,
-            ]
+            numbers = [*self._operands(operands[::-1], "t"), align, volatile, *order]
+            return codes.ATOMIC_STORE if order else codes.STORE, numbers
         if atomic is None or opcode == op.FENCE:
             return codes.FENCE, order
         stated = [align] if self.numbering.version >= 13 else []
@@ -309,9 +292,8 @@ class BodyWriter:
         bits = convention << 1 | codes.CALL_HAS_TYPE
         if inst.opcode == op.CALL:
             flags = codes.write_flags(op.CALL, inst.flags & op.FAST)
-            bits |= sum([bit for flag, bit in codes.TAIL_BITS.items() if inst.flags & flag]) | int(
-                inst.flags & op.MUSTTAIL != 0
-            )
+            tail = inst.flags | op.TAIL if inst.flags & op.MUSTTAIL else inst.flags
+            bits |= sum([bit for flag, bit in codes.TAIL_BITS.items() if tail & flag])
             return codes.CALL, [listed, bits | codes.CALL_HAS_FLAGS, flags, *rest] if flags else [listed, bits, *rest]
         targets = [self.blocks[block] for block in inst.block.successors()]
         if inst.opcode == op.INVOKE:
@@ -328,6 +310,5 @@ class BodyWriter:
         head = [self._untyped(operands[0]), len(operands) - 1 - int(inst.flags & op.UNWINDS != 0)]
         if opcode == op.CATCH_SWITCH:
             return codes.CATCH_SWITCH, head + self._operands(operands[1:], "v")
-        return codes.CATCH_PAD if opcode == op.CATCH_PAD else codes.CLEANUP_PAD, head + self._operands(
-            operands[1:], "t"
-        )
+        code = codes.CATCH_PAD if opcode == op.CATCH_PAD else codes.CLEANUP_PAD
+        return code, head + self._operands(operands[1:], "t")

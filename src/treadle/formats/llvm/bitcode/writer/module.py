@@ -12,6 +12,7 @@ from treadle.formats.llvm.bitcode.writer.bodies import BodyWriter, Names
 from treadle.formats.llvm.bitcode.writer.numbering import Numbering, Record, characters
 from treadle.ir.attributes import NO_ATTRIBUTE_LIST
 from treadle.ir.module import Comdat, Function, GlobalAlias, GlobalValue, GlobalVariable, Module
+from treadle.ir.triples import written_triple
 
 _LINKAGES: Final = {name: number for number, name in enumerate(codes.LINKAGES)} | {"external": 0, "private": 9}
 
@@ -39,8 +40,9 @@ class ModuleWriter:
         out.enter(codes.MODULE)
         out.record(codes.VERSION, [2])
         self._block(codes.TYPES, [(codes.TYPE_COUNT, [len(numbering.types)]), *numbering.type_records])
-        self._block(codes.ATTRIBUTE_GROUPS, [(3, [number, *group]) for group, number in numbering.groups.items()])
-        self._block(codes.ATTRIBUTE_LISTS, [(2, list(groups)) for groups in numbering.lists])
+        groups = [(codes.ATTRIBUTE_GROUP, [number, *group]) for group, number in numbering.groups.items()]
+        self._block(codes.ATTRIBUTE_GROUPS, groups)
+        self._block(codes.ATTRIBUTE_LISTS, [(codes.ATTRIBUTE_LIST, list(each)) for each in numbering.lists])
         self._records(self._header() + globals)
         self._block(codes.CONSTANTS, self._constants())
         self._block(
@@ -58,6 +60,7 @@ class ModuleWriter:
         return codes.MAGIC + out.finish()
 
     def _records(self, records: list[Record]) -> None:
+        """Those that look like text are packed as bytes."""
         for code, operands in records:
             if len(operands) > 8 and max(operands) < 256 and min(operands[:8]) > 31:
                 self.out.bytes_record(code, bytes(operands))
@@ -78,7 +81,7 @@ class ModuleWriter:
     def _header(self) -> list[Record]:
         module = self.module
         texts = [
-            (codes.TRIPLE, module.triple),
+            (codes.TRIPLE, written_triple(module.triple)),
             (codes.LAYOUT, "" if module.layout.implied else module.layout.text),
             (codes.ASSEMBLY, "".join([line + "\n" for line in module.assembly])),
             (codes.SOURCE_FILENAME, module.source_filename),
@@ -135,7 +138,7 @@ class ModuleWriter:
                 numbers.append(self._listed[key].setdefault(word, len(self._listed[key]) + 1))
             else:
                 numbers.append(
-                    (codes.CODE_MODELS if key == "code_model" else keywords.PREFIX_PROPERTIES[key]).index(word)
+                    (keywords.CODE_MODELS if key == "code_model" else keywords.PREFIX_PROPERTIES[key]).index(word)
                 )
         return numbers
 

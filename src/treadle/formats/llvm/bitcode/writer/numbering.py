@@ -9,6 +9,7 @@ from treadle.formats.bitstream.writer import rotate
 from treadle.formats.llvm import keywords
 from treadle.formats.llvm.bitcode import attributes, codes, debug_info
 from treadle.formats.llvm.bitcode.debug_info import Encoded
+from treadle.formats.llvm.bitcode.numbers import write_range, write_wide
 from treadle.ir import opcodes as op
 from treadle.ir import types
 from treadle.ir.attributes import AttributeList
@@ -89,11 +90,9 @@ class Numbering:
             return code, [int(type.packed), *fields]
         if kind == types.FUNCTION:
             return codes.TYPE_FUNCTION, [int(type.variadic), self.type(type.element), *fields]
-        return (
-            (codes.TYPE_TARGET, [len(fields), *fields, *type.numbers])
-            if kind == types.TARGET
-            else (_TYPE_CODES[type], [])
-        )
+        if kind == types.TARGET:
+            return codes.TYPE_TARGET, [len(fields), *fields, *type.numbers]
+        return _TYPE_CODES[type], []
 
     def attribute_list(self, given: AttributeList) -> int:
         found = self._known_lists.get(given)
@@ -140,7 +139,7 @@ class Numbering:
         if isinstance(value, ConstantInt):
             if type.bits <= 64:
                 return codes.C_INTEGER, [rotate(value.value)]
-            return codes.C_WIDE_INTEGER, attributes.write_wide(value.value, type.bits)
+            return codes.C_WIDE_INTEGER, write_wide(value.value, type.bits)
         if isinstance(value, ConstantFloat):
             if type is types.X86_FP80:
                 return codes.C_FLOAT, [value.bits >> 16, value.bits & 0xFFFF]
@@ -189,7 +188,7 @@ class Numbering:
         if value.inrange:
             bits = self.module.layout.index_type(value.type.scalar.space).bits
             low, high = attributes.integers("inrange", value.inrange, (2,))
-            return codes.C_INRANGE_GEP, [source, flags, bits, *attributes.write_range(low, high, bits), *pairs]
+            return codes.C_INRANGE_GEP, [source, flags, bits, *write_range(low, high, bits), *pairs]
         if flags > 1:
             return codes.C_GEP, [source, flags, *pairs]
         return codes.C_OLD_INBOUNDS_GEP if flags else codes.C_OLD_GEP, [source, *pairs]

@@ -1,10 +1,11 @@
-"""What the text of a debug-info node must give. Kinds, fields and names that LLVM 22 lacks are let through."""
+"""What a metadata node that is read may hold. Kinds, fields and names that LLVM 22 lacks are let through."""
 
 from __future__ import annotations
 
 from typing import Final
 
-from treadle.ir.metadata import MDLiteral, MDNode, MDString, Metadata
+from treadle.ir.constants import Constant
+from treadle.ir.metadata import MDLiteral, MDNode, MDString, MDValue, Metadata
 from treadle.ir.tables import dwarf
 from treadle.ir.tables.debug_info import node_kind
 
@@ -18,7 +19,20 @@ _NEVER_NULL: Final = {
 }  # fmt: skip
 
 
-def problem_with_fields(node: MDNode) -> str:
+def is_local(item: Metadata | None) -> bool:
+    """Whether only a call or a debug record may hold it, and no node."""
+    if isinstance(item, MDValue):
+        return not isinstance(item.value, Constant)
+    return isinstance(item, MDNode) and item.kind == "DIArgList"
+
+
+def problem_with_node(node: MDNode) -> str:
+    """What is wrong with a debug-info node, or "" if nothing is."""
+    if node.kind == "DIArgList":
+        return "" if all(isinstance(item, MDValue) for item in node.operands) else "a DIArgList holds only values"
+    if node.kind == "DIExpression":
+        fits = all(_fits_expression(item) for item in node.operands)
+        return "" if fits else "a DIExpression holds only operations and unsigned numbers of 64 bits"
     kind = node_kind(node.kind)
     if kind is None:
         return ""
@@ -37,6 +51,10 @@ def problem_with_fields(node: MDNode) -> str:
     if (is_unit or node.kind == "DIAssignID" or _is_definition(node)) and not node.distinct:
         return f"this {node.kind} must be distinct"
     return ""
+
+
+def _fits_expression(item: Metadata | None) -> bool:
+    return isinstance(item, MDLiteral) and (item.text.isidentifier() or _fits(item, "u64"))
 
 
 def _is_definition(node: MDNode) -> bool:
