@@ -1,6 +1,7 @@
 """Skips the tests that need a GPU where there is none. With TREADLE_REQUIRE_ORACLES=1, no other test may skip."""
 
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -10,6 +11,8 @@ from treadle.runtime import cuda
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 pytest.register_assert_rewrite("support")
+os.environ["TREADLE_CACHE_DIR"] = os.devnull  # where nothing can be kept: the cache's own tests give it a folder
+os.environ["OCL_ICD_VENDORS"] = str(Path(__file__).parents[1] / ".venv-oracles/etc/OpenCL/vendors")
 
 
 def pytest_runtest_setup(item):

@@ -79,8 +79,10 @@ def test_libnvvm_compiles_it(folder):
     check_case(oracles.libnvvm_ptx(serialise(treadle.parse(source), suffix, 7)), folder)
 
 
-def test_launch_bounds_become_annotations():
-    source = 'target triple = "nvptx64-nvidia-cuda"\ndefine ptx_kernel void @k() "nvvm.maxntid"="64,2" { ret void }'
+@pytest.mark.parametrize("bound", ["64,2", "64, 2"])
+def test_launch_bounds_become_annotations(bound):
+    source = 'target triple = "nvptx64-nvidia-cuda"\n'
+    source += f'define ptx_kernel void @k() "nvvm.maxntid"="{bound}" {{ ret void }}'
     assert ".maxntid 64, 2, 1" in oracles.libnvvm_ptx(serialise(treadle.parse(source), ".bc", 7))
     assert ".maxntid 64, 2, 1" in oracles.run("llc-14", stdin=serialise(treadle.parse(source), ".ll", 14)).decode()
 
@@ -97,3 +99,31 @@ def test_launch_bounds_become_annotations():
 def test_refused_by_name(text, version, name):
     with pytest.raises(treadle.UnsupportedError, match=f":\\d+: error: {name}.* for LLVM {version}"):
         treadle.to_text(treadle.parse(text), llvm=version)
+
+
+@pytest.mark.parametrize("version", [14, 19, 22])
+def test_an_old_name_of_the_kernel_convention_in_debug_info(version):
+    flags = "-x", "cl", "-target", "spir64", "-g", "-S", "-emit-llvm", "-", "-o", "-"
+    text = oracles.run("clang-14", *flags, stdin="kernel void k() {}").decode()
+    assert "DW_CC_LLVM_OpenCLKernel" in text
+    written = oracles.run(f"llvm-as-{version}", stdin=treadle.to_text(treadle.parse(text), llvm=version))
+    assert b"Kernel, types" in oracles.run(f"llvm-dis-{version}", stdin=written)
+
+
+def test_a_static_function_does_not_stand_in_for_the_library_s():
+    source = """define internal double @exp10(double %x) { ret double 7.0 }
+    define i32 @main() {
+      %theirs = call double @llvm.exp10.f64(double 2.0)
+      %ours = call double @exp10(double 2.0)
+      %sum = fadd double %theirs, %ours
+      %status = fptosi double %sum to i32
+      ret i32 %status
+    }"""
+    written = oracles.run("llvm-as-15", stdin=treadle.to_text(treadle.parse(source), llvm=15))
+    assert oracles.attempt("lli-22", stdin=written).returncode == 107
+
+
+def test_an_expanded_atomic_stays_volatile():
+    source = "define void @f(ptr %p) {\natomicrmw volatile fmax ptr %p, float 1.0 seq_cst\nret void\n}"
+    text = oracles.llvm_print(serialise(treadle.parse(source), ".ll", 14), 14)
+    assert "load atomic volatile" in text and "cmpxchg volatile" in text

@@ -20,7 +20,7 @@ from treadle.formats.llvm.printer import print_module
 from treadle.targets.amdgpu.info import AmdgpuInfo
 from treadle.targets.x86_64.info import X86Info
 
-SEEDS = int(os.environ.get("TREADLE_LOOP_SEEDS", "72"))
+SEEDS = int(os.environ.get("TREADLE_FUZZ_CASES", "150")) // 2
 TARGETS = [X86Info(), TargetInfo(), gpu(), AmdgpuInfo()]
 
 
@@ -44,6 +44,7 @@ def check_refines(text, passes, target, inputs):
 
 
 @pytest.mark.parametrize("passes", ["loop-reduce", "indvars"])
+@pytest.mark.fuzz
 def test_loops_over_arrays_make_the_same_accesses(passes):
     changed = []
     for seed in range(SEEDS):
@@ -58,6 +59,7 @@ def test_loops_over_arrays_make_the_same_accesses(passes):
     llvm_print(re.sub(r" #\d+", "", "".join(changed)))
 
 
+@pytest.mark.fuzz
 @pytest.mark.parametrize("passes", ["loop-reduce", "indvars"])
 def test_narrow_loops_with_any_test_and_flags_give_the_same_result(passes):
     for seed in range(SEEDS):

@@ -2,12 +2,12 @@
 
 import functools
 import os
-import subprocess
 
 import pytest
 
+from support.csmith import csmith_program
 from support.optimising import gpu, optimised, output_of, parsed, run_passes
-from support.oracles import CASES, clang_cuda, llvm_print, run, tool
+from support.oracles import CASES, clang_cuda, llvm_print
 from support.random_programs import random_program
 from treadle.formats.llvm.printer import print_module
 
@@ -37,21 +37,10 @@ def test_random_programs_print_the_same(passes, seed):
     assert output_of(print_module(run_passes(parsed(text), passes, target, verify=False))) == want
 
 
-def csmith_program(seed, debug, folder):
-    command = [tool("csmith"), "--seed", str(seed), "--max-funcs", "3"]
-    source = subprocess.run(command, cwd=folder, capture_output=True, check=True).stdout
-    flags = "-w", "-O2", "-Xclang", "-disable-llvm-passes", "-I/usr/include/csmith", "-S", "-emit-llvm"
-    return run("clang-22", *flags, debug, "-x", "c", "-", "-o", "-", stdin=source).decode()
-
-
 @pytest.mark.fuzz
 @pytest.mark.parametrize("seed", range(1, 1 + CSMITH_CASES))
 def test_csmith_programs_print_the_same(seed, tmp_path):
-    text = csmith_program(seed, "-g" if seed % 4 == 3 else "-g0", tmp_path)
-    try:
-        want = subprocess.run([tool("lli-22"), "-O0"], input=text, capture_output=True, text=True, timeout=5).stdout
-    except subprocess.TimeoutExpired:
-        pytest.skip("this program runs for too long")
+    text, want = csmith_program(seed, tmp_path, "-g" if seed % 4 == 3 else "-g0")
     passes, target = ("O3 load-store-vectorizer", gpu()) if seed % 2 else ("O3 expand-division", None)
     result = print_module(run_passes(parsed(text), passes, target, verify=False))
     llvm_print(result)

@@ -6,11 +6,20 @@ import numpy as np
 import pytest
 
 import treadle
-from support.oracles import CASES
+from support.oracles import CASES, tool
 
 KERNELS = sorted(path.parent for path in CASES.glob("kernels/*/case.py"))
 EDGES = sorted(path.parent for path in CASES.glob("edges/*/case.py"))
+OPENCL = sorted(path.parent for path in CASES.glob("opencl/*/case.py"))
 DEVICES = ["sim", pytest.param("cuda", marks=pytest.mark.gpu)]
+EVERY_DEVICE = [*DEVICES, "opencl"]
+
+
+def ready(device):
+    """The device's name, once what it needs is known to be installed."""
+    if device == "opencl":
+        tool("poclcc")
+    return device
 
 
 def load_case(folder, **options):
@@ -19,13 +28,14 @@ def load_case(folder, **options):
 
 def arguments_of(case):
     pointers = case.get("pointers", {})
-    return [treadle.Struct(arg, **pointers[at]) if at in pointers else arg for at, arg in enumerate(case["args"])]
+    given = [treadle.Local(arg[1]) if isinstance(arg, tuple) else arg for arg in case["args"]]
+    return [treadle.Struct(arg, **pointers[at]) if at in pointers else arg for at, arg in enumerate(given)]
 
 
 def check_case(source, folder, device="sim"):
     """Runs a module or a program on a folder's inputs, and compares what it gives with the known answers."""
     case = load_case(folder)
-    kernel = treadle.Kernel(source, case["kernel"], device=device)
+    kernel = treadle.Kernel(source, case["kernel"], device=ready(device))
     kernel.launch(case["grid"], case["block"], *arguments_of(case), shared=case["shared"])
     assert case["expected"]
     for key, expected in case["expected"].items():

@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 
 CASES = Path(__file__).resolve().parents[1] / "cases"
+CONDA = CASES.parents[1] / ".venv-oracles"  # `make oracles` fills it
+_FROM_CONDA = ("spirv-", "llvm-spirv-", "poclcc")
 
 
 @functools.cache
@@ -26,6 +28,10 @@ def tool(name):
         if cuda_home() is None:
             pytest.skip(f"needs {name}: pip install '.[test]'")
         return str(cuda_home() / "bin" / name)
+    if name.startswith(_FROM_CONDA):
+        if not (CONDA / "bin" / name).exists():
+            pytest.skip(f"needs {name}: make oracles")
+        return str(CONDA / "bin" / name)
     if shutil.which(name) is None:
         own_package = name.startswith("clang") or "-" not in name
         pytest.skip(f"needs {name}: apt install {name if own_package else 'llvm-' + name.rpartition('-')[2]}")
@@ -82,6 +88,12 @@ def clang_cuda(source, *flags, version=22):
         f"--cuda-gpu-arch={processor}", "-Xclang", "-target-feature", "-Xclang", ptx, "-fno-math-errno",
         f"-I{CASES / 'kernels'}", "-S", "-emit-llvm", *flags, "-", "-o", "-", stdin=source,
     ).decode()  # fmt: skip
+
+
+def clang_opencl(source, *flags, target="spir64"):
+    """clang's IR for OpenCL C."""
+    arguments = "-x", "cl", "-cl-std=CL2.0", "-target", target, "-w", "-S", "-emit-llvm", *flags, "-", "-o", "-"
+    return run("clang-22", *arguments, stdin=source).decode()
 
 
 def libdevice():

@@ -202,6 +202,9 @@ def test_inline_assembly():
         ('call void asm "$0", "n"(i32 %n)', "needs a constant"),
         ('call void asm "$0", "{eax}"(i32 %n)', "constraint '{eax}'"),
         ("call void @llvm.nvvm.no.such.thing(<9 x i77> zeroinitializer)", "llvm.nvvm.no.such.thing"),
+        ('call void null() ["convergencectrl"(token none), "deopt"()]', "bundle 'deopt'"),
+        ('call void asm "exit;", ""() ["deopt"()]', "bundle 'deopt'"),
+        ("call void @treadle.ptx.slot()", "a call of @treadle.ptx.slot"),
         ("call void @k()", "a call of the kernel @k"),
         ("%x = load volatile i32, ptr addrspace(9) null", "address space 9"),
     ],
@@ -209,4 +212,4 @@ def test_inline_assembly():
 def test_refusals_name_the_thing_and_its_place(code, message):
     text = f"define void @f(i32 %n) {{\n{code}\nret void }}\ndefine ptx_kernel void @k() {{ ret void }}\n"
     with pytest.raises(treadle.UnsupportedError, match=f"test.ll:3.*{message}"):
-        ptx_of(text + "declare void @llvm.nvvm.no.such.thing(<9 x i77>)")
+        ptx_of(text + "declare void @llvm.nvvm.no.such.thing(<9 x i77>)\ndeclare void @treadle.ptx.slot()")

@@ -5,9 +5,12 @@ import re
 import numpy as np
 import pytest
 
-from support.nvptx import checked_ptx, ptx_of, run
+import treadle
+from support.nvptx import checked_ptx, launch, ptx_of, run
 from support.oracles import assemble
 from treadle import LimitError, OptionError, UnsupportedError
+from treadle.driver import pipelines
+from treadle.targets.target import Options
 
 
 @pytest.mark.parametrize("bits", [64, 32])
@@ -104,8 +107,9 @@ def test_launch_bounds():
     ptx = checked_ptx("""define ptx_kernel void @a() "nvvm.maxntid"="128,2" "nvvm.minctasm"="3" { ret void }
     define ptx_kernel void @b() "nvvm.reqntid"="64" "nvvm.maxntid"="128" "nvvm.maxnreg"="40" { ret void }""")
     assert "a()\n.maxntid 128, 2\n.minnctapersm 3\n{" in ptx and "b()\n.reqntid 64\n.maxnreg 40\n{" in ptx
-    with pytest.raises(UnsupportedError, match="malformed"):
-        ptx_of('define ptx_kernel void @a() "nvvm.maxntid"="1 { ret; }" { ret void }')
+    for bound in ("1 { ret; }", "9" * 5000):
+        with pytest.raises(UnsupportedError, match="malformed"):
+            ptx_of(f'define ptx_kernel void @a() "nvvm.maxntid"="{bound}" {{ ret void }}')
 
 
 @pytest.mark.parametrize(("system", "form"), [("cuda", ".param .u64 .ptr .surfref"), ("nvcl", ".param .surfref")])
@@ -142,6 +146,12 @@ def test_aliases_and_constructors():
         ("@g = thread_local global i32 1", UnsupportedError, "@g is thread-local"),
         ("@g = global ptr addrspace(3) @s\n@s = addrspace(3) global i8 undef", UnsupportedError, "address of @s"),
         ("@a = alias i32, ptr @g\n@g = global i32 1", UnsupportedError, "@a is none"),
+        (
+            "@llvm.global_ctors = appending global [1 x {i32, ptr, ptr}] [{i32, ptr, ptr} {i32 1, ptr @f, ptr null}]\n"
+            "declare void @f()\ndeclare void @nvptx$device$init()",
+            UnsupportedError,
+            "has the name of the kernel that runs",
+        ),
         ("@g = global [68719476736 x i8] zeroinitializer", LimitError, "past the limit"),
         ("@g = global i8 0, align 4294967296", LimitError, "past PTX's limit"),
     ],
@@ -222,3 +232,37 @@ def test_a_pointer_made_of_a_narrow_number_is_that_number():
     out = np.zeros(1, np.uint64)
     run(text, 1, out)
     assert out[0] == 65538
+
+
+REFLECT = r"""target triple = "nvptx64-nvidia-cuda"
+@name = private constant [14 x i8] c"no__CUDA_ARCH\00"
+declare i32 @__nvvm_reflect(ptr)
+define ptx_kernel void @k(ptr %out) {
+  %arch = call i32 @__nvvm_reflect(ptr getelementptr (i8, ptr @name, i32 2))
+  br label %test
+unknown:
+  %same = phi i32 [%arch, %test]
+  ret void
+test:
+  %none = icmp eq i32 %arch, 0
+  br i1 %none, label %unknown, label %known
+known:
+  store i32 %arch, ptr %out
+  ret void
+}"""
+
+
+@pytest.mark.parametrize(("processor", "answer"), [("sm_90a", 900), ("", 750)])
+def test_reflection_reads_the_string_that_it_is_given_and_names_the_processor(processor, answer):
+    program = pipelines.generate(treadle.parse(REFLECT), Options(processor), optimising=False)
+    out = np.zeros(1, np.int32)
+    launch(program.text, 1, out)
+    assert out[0] == answer
+
+
+def test_math_on_too_long_a_vector_is_refused():
+    type = "<10000000 x float>"
+    with pytest.raises(LimitError, match="10000000 scalars"):
+        treadle.compile(
+            f"define {type} @f({type} %x) {{\n%y = call {type} @llvm.sin({type} %x)\nret {type} %y\n}}", "sm_90"
+        )

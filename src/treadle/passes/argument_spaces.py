@@ -12,7 +12,7 @@ from treadle.analysis.target_info import TargetInfo
 from treadle.ir import opcodes as op
 from treadle.ir import types
 from treadle.ir.builder import Builder
-from treadle.ir.module import Function, Module, called_function
+from treadle.ir.module import Module
 from treadle.ir.values import Argument, Value
 from treadle.passes.manager import Context, Pass
 
@@ -24,7 +24,7 @@ def mark_argument_spaces(module: Module, context: Context) -> bool:
     target = context.target
     spaces: dict[Value, int] = {}
     for function in module.definitions():
-        if function.is_local and not function.is_kernel and _is_only_called(function):
+        if function.is_local and not function.is_kernel and function.is_only_called():
             for argument in function.arguments:
                 is_flat = argument.type.is_pointer and argument.type.space == target.flat_space
                 if is_flat and argument.uses and not argument.attributes.has("byval"):
@@ -50,13 +50,6 @@ def mark_argument_spaces(module: Module, context: Context) -> bool:
             _mark(formal, space)
             changed = True
     return changed
-
-
-def _is_only_called(function: Function) -> bool:
-    for use in function.uses:
-        if called_function(use.user) is not function or use.index != len(use.user.operands) - 1:
-            return False
-    return True
 
 
 def _space_of(base: Value, target: TargetInfo) -> int:

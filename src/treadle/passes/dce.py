@@ -7,28 +7,26 @@ from typing import Final
 from treadle.ir import opcodes as op
 from treadle.ir.effects import is_removable
 from treadle.ir.module import Function
-from treadle.ir.values import Instruction, Value
+from treadle.ir.values import Instruction
 from treadle.passes.manager import Context, Pass
 
 
 def remove_dead_code(function: Function, context: Context) -> bool:
     instructions = function.instructions()
-    work: list[Value] = []
+    work: list[Instruction] = []
     for inst in instructions:
-        if not (op.ADD <= inst.opcode <= op.ALLOCA or is_removable(inst)):
+        inst.is_marked = not (op.ADD <= inst.opcode <= op.ALLOCA or is_removable(inst))
+        if inst.is_marked:
             work.append(inst)
-    live = set(work)
-    while work:
-        for operand in work.pop().operands:
-            if isinstance(operand, Instruction) and operand not in live:
-                live.add(operand)
+    for live in work:  # which grows meanwhile
+        for operand in live.operands:
+            if isinstance(operand, Instruction) and not operand.is_marked:
+                operand.is_marked = True
                 work.append(operand)
-    if len(live) == len(instructions):
-        return False
     for inst in instructions:
-        if inst not in live:
+        if not inst.is_marked:
             inst.erase()
-    return True
+    return len(work) < len(instructions)
 
 
 DCE: Final = Pass("dce", "delete instructions that nothing needs", remove_dead_code, aliases=("adce", "bdce"))

@@ -6,10 +6,11 @@ from typing import Final
 
 from treadle.ir import opcodes as op
 from treadle.ir.attributes import AttributeList, Attributes
+from treadle.ir.builder import Builder
 from treadle.ir.effects import is_removable
 from treadle.ir.module import Function
-from treadle.ir.types import TOKEN
-from treadle.ir.values import Instruction, Value
+from treadle.ir.types import I64, TOKEN, Type
+from treadle.ir.values import Argument, Instruction, Value
 
 _CLAIMS: Final = ("range", "nonnull", "align", "nofpclass", "fpmath", "tbaa", "alias.scope", "noalias")
 """Metadata that makes a result poison or inexact, or lets an access move."""
@@ -82,3 +83,13 @@ def only_value(phi: Instruction) -> Value | None:
                 return None
             found = operand
     return found
+
+
+def copy_pointee(argument: Argument, type: Type) -> None:
+    """Makes a function work on a copy of what an argument points to, as `byval` means."""
+    function = argument.function
+    builder, layout = Builder(function.entry, function.entry.first), function.module.layout
+    align = argument.attributes.number("align") or layout.align_of(type)
+    copy = builder.alloca(type, align, name=argument.name)
+    argument.replace_uses(builder.cast(op.ADDRSPACECAST, copy, argument.type))
+    builder.copy_bytes(copy, argument, builder.integer(I64, layout.size_of(type)), align, align)

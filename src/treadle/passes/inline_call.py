@@ -15,14 +15,12 @@ from treadle.analysis.pointers import (
 )
 from treadle.ir import opcodes as op
 from treadle.ir import types
-from treadle.ir.attributes import NO_ATTRIBUTES, AttributeList
 from treadle.ir.builder import Builder
 from treadle.ir.clone import Cloner
-from treadle.ir.constants import FALSE
 from treadle.ir.metadata import Location, MDLiteral, MDNode
 from treadle.ir.module import Function, GlobalVariable
 from treadle.ir.types import VOID, Type
-from treadle.ir.values import Argument, Block, CallSite, Instruction, Value
+from treadle.ir.values import Argument, Block, Instruction, Value
 from treadle.passes.edits import only_value
 from treadle.passes.ssa import new_slot
 
@@ -124,12 +122,8 @@ def _pass_by_value(call: Instruction, parameter: Argument, type: Type) -> Value:
     if source_align >= align and not usage_of(parameter) & ~READ and _is_unchanged_by(call, source):
         return source
     slot = new_slot(call.block.function, type, parameter.name, max(align, layout.align_of(type)))
-    length = builder.integer(types.I64, layout.store_size(type))
-    memcpy = builder.module.intrinsic("llvm.memcpy", [slot.type, source.type, length.type])
-    copy = builder.call(memcpy, [slot, source, length, FALSE])
     source_align = max(source_align, call.site.attributes.parameter(parameter.index).number("align"))
-    aligns = [NO_ATTRIBUTES.adding("align", slot.align), NO_ATTRIBUTES.adding("align", source_align)]
-    copy.site = CallSite(AttributeList(NO_ATTRIBUTES, NO_ATTRIBUTES, aligns))
+    builder.copy_bytes(slot, source, builder.integer(types.I64, layout.store_size(type)), slot.align, source_align)
     return builder.cast(op.ADDRSPACECAST, slot, parameter.type)
 
 

@@ -15,9 +15,9 @@ from treadle.ir.effects import effects_of
 from treadle.ir.fold import fold
 from treadle.ir.module import intrinsic_of
 from treadle.ir.types import TOKEN
-from treadle.ir.values import Block, Instruction, Use, Value
+from treadle.ir.values import Block, Instruction, Value
 from treadle.passes.cfg import is_crowded, is_plain_branch, split_predecessors, taken_successor
-from treadle.passes.ssa import demote, use_point
+from treadle.passes.ssa import demote_escaping
 
 _MAX_COPIED: Final = 8  # instructions, besides phis
 _MAX_CASES: Final = 256
@@ -77,11 +77,7 @@ def _is_worth_copying(block: Block) -> bool:
 
 def _copy_for(block: Block, sources: list[Block], target: Block, slots: list[Instruction]) -> None:
     terminator = block.terminator
-    for inst in block.instructions():
-        outside: list[Use] = [use for use in inst.uses if use_point(use).parent is not block]
-        if outside:
-            slots.append(demote(inst, outside))
-            Builder.before(terminator).store(inst, slots[-1])
+    demote_escaping(block, slots)
     copy = split_predecessors(block, sources)
     cloner = Cloner()
     for phi in block.phis():

@@ -71,11 +71,11 @@ class _Linker(Importer):
         else:
             roots = [value for value in source.globals if not value.is_discardable or value.name in target.symbols]
             target.assembly += source.assembly
-        self._wanted = [value for value in roots[::-1] if not value.is_declaration and not value.is_local]
-        arrays = [value for value in roots if value.linkage == "appending"]
-        self._wanted = [value for value in self._wanted if value.linkage != "appending"]
-        for array in arrays:
-            self._append(array)
+        offered = [value for value in roots[::-1] if not value.is_declaration and not value.is_local]
+        self._wanted = [value for value in offered if value.linkage != "appending"]
+        for root in roots:
+            if root.linkage == "appending":
+                self._append(root)
         while self._wanted or self.pending:
             while self._wanted:
                 self.value(self._wanted.pop())

@@ -18,7 +18,7 @@ from treadle.passes.cfg import can_split_predecessors, is_crowded, remove_unreac
 from treadle.passes.edits import can_be_copied
 from treadle.passes.loop_forms import merge_latches
 from treadle.passes.manager import Context, Pass
-from treadle.passes.ssa import demote, promote, use_point
+from treadle.passes.ssa import demote_escaping, promote
 
 _MAX_HEADER: Final = 16  # instructions, besides phis
 
@@ -68,11 +68,7 @@ def _rotate(header: Block, latch: Block, side: int, slots: list[Instruction]) ->
     guard = entries[0]
     if len(entries) > 1 or guard.terminator.opcode != op.BR or guard.terminator.metadata is not None:
         guard = split_predecessors(header, entries, "guard")
-    for inst in header.instructions():
-        outside = [use for use in inst.uses if use_point(use).parent is not header]
-        if outside:
-            slots.append(demote(inst, outside))
-            Builder.before(branch).store(inst, slots[-1])
+    demote_escaping(header, slots)
     cloner, phis = Cloner(), header.phis()
     for phi in phis:
         cloner.values[phi] = phi.value_from(guard)

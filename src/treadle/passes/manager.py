@@ -16,7 +16,8 @@ from treadle.ir.module import Function, Module
 class Pass:
     """A row of a pass table. It has one of `on_function` and `on_module`, which returns whether anything changed.
 
-    A `required` pass makes code legal rather than better: neither `optnone` nor bisecting skips it.
+    A `required` pass makes code legal rather than better: neither `optnone` nor bisecting skips it. Invalid IR
+    from a pass that `is_own` is treadle's fault, and from any other the user's.
     """
 
     def __init__(
@@ -27,6 +28,7 @@ class Pass:
         on_module: Callable[[Module, Context], bool] | None = None,
         required: bool = False,
         aliases: tuple[str, ...] = (),
+        is_own: bool = True,
     ) -> None:
         self.name = name
         self.summary = summary
@@ -34,6 +36,18 @@ class Pass:
         self.on_module = on_module
         self.required = required
         self.aliases = aliases
+        self.is_own = is_own
+
+    def __reduce__(self) -> tuple[object, tuple[object, ...]]:
+        return Pass, (
+            self.name,
+            self.summary,
+            self.on_function,
+            self.on_module,
+            self.required,
+            self.aliases,
+            self.is_own,
+        )
 
 
 class Instruments:
@@ -47,9 +61,18 @@ class Instruments:
         self.bisect_limit = bisect_limit  # how many optional passes may run; -1 runs and numbers them all
         self.bisect_count = 0
         self.seconds: dict[str, float] = {}  # of each stage, less the passes that it ran in turn
+        # Called after each pass, with its name, the module, the function if it ran on one, and its time.
+        self.observer: Callable[[str, Module, Function | None, float], None] | None = None
 
     def add_time(self, name: str, seconds: float) -> None:
         self.seconds[name] = self.seconds.get(name, 0.0) + seconds
+
+    def finish(self, name: str, module: Module, seconds: float) -> None:
+        """Accounts for a stage that changed the module, and is no pass."""
+        self.add_time(name, seconds)
+        observer = self.observer
+        if observer is not None:
+            observer(name, module, None, seconds)
 
     def report(self, text: str) -> None:
         sys.stderr.write(text)
@@ -107,7 +130,10 @@ class Context:
             if instruments.verify_each:
                 verify_module(self.module) if function is None else verify_function(function)
         except InvalidIRError as error:
-            raise InternalError(f"pass {_describe(step, function)} made invalid IR: {error}") from error
+            blame = f"pass {_describe(step, function)} made invalid IR"
+            if step.is_own:
+                raise InternalError(f"{blame}: {error}") from error
+            raise InvalidIRError(f"{blame}: {error.message}", error.place) from error
         except (TreadleError, InternalError):
             raise
         except Exception as error:
@@ -128,7 +154,11 @@ class Context:
             assert step.on_function is not None
             changed = step.on_function(function, self)
         elapsed = time.perf_counter() - start
-        self.instruments.add_time(step.name, elapsed - (self._accounted - accounted))
+        own, observer = elapsed - (self._accounted - accounted), self.instruments.observer
+        self.instruments.add_time(step.name, own)
+        if observer is not None and changed:
+            observer(step.name, self.module, function, own)
+            elapsed = time.perf_counter() - start  # so that the pass around this one is not charged for it
         self._accounted = accounted + elapsed
         return changed
 

@@ -12,6 +12,7 @@ from treadle.ir import types
 from treadle.ir.builder import Builder
 from treadle.ir.effects import effects_of
 from treadle.ir.module import Function
+from treadle.ir.rules import accessed_type
 from treadle.ir.values import Block, Instruction
 from treadle.passes.cfg import can_split_predecessors, remove_unreachable, split_predecessors
 from treadle.passes.manager import Context, Pass
@@ -88,7 +89,7 @@ def _isolated(loop: Loop, stores: list[Instruction], aliasing: Aliasing) -> list
 def _is_like(other: Instruction, store: Instruction) -> bool:
     if (other.opcode != op.LOAD and other.opcode != op.STORE) or other.address is not store.address:
         return False
-    return (other.type if other.opcode == op.LOAD else other.operands[0].type) is store.operands[0].type
+    return accessed_type(other) is accessed_type(store)
 
 
 def _through_slot(group: list[Instruction], start: Block, end: Block) -> Instruction:

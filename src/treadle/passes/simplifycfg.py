@@ -32,6 +32,7 @@ from treadle.passes.ssa import promote
 
 _MAX_ROUNDS: Final = 6
 _MAX_RETRIES: Final = 8  # of one block in one round
+_MAX_SHORT_JOIN: Final = 8  # instructions in a block that is merged out of turn, and so may move again
 
 
 def simplify_cfg(function: Function, context: Context) -> bool:
@@ -93,7 +94,7 @@ class _Round:
         if _fold_terminator(block) or (block not in self.heads and thread_edges(block, self.heads, self.slots)):
             return True
         if opcode == op.COND_BR and convert_to_selects(block, self.heads, self.is_gpu):
-            self._absorb_successor(block, _MAX_RETRIES)
+            self._absorb_successor(block, _MAX_SHORT_JOIN)
             return True
         return opcode == op.COND_BR and merge_conditions(block, self.heads)
 

@@ -15,6 +15,7 @@ from treadle.ir import types
 from treadle.ir.builder import Builder
 from treadle.ir.layout import DataLayout
 from treadle.ir.module import intrinsic_name
+from treadle.ir.rules import accessed_type
 from treadle.ir.types import Type
 from treadle.ir.values import Instruction, Value
 
@@ -110,8 +111,7 @@ class _Splitter:
             self.accesses.append((user, slices))
             if not 0 <= offset < self.size and abs(offset) < _MAX_STRAY and user.is_plain_access():
                 return True  # it cannot run, as in an unrolled turn that a test skips, so it needs no part
-            type = user.type if user.opcode == op.LOAD else user.operands[0].type
-            return user.is_plain_access() and self._add_leaves(type, offset, [], slices)
+            return user.is_plain_access() and self._add_leaves(accessed_type(user), offset, [], slices)
         if intrinsic_name(user) in LIFETIME_MARKERS:
             self.obsolete.append(user)
             return True
@@ -246,6 +246,7 @@ class _Splitter:
     def rewrite(self) -> list[Instruction]:
         builder = self.builder
         self.slots = [builder.alloca(part.type, 1, name=self.alloca.name) for part in self.parts]
+        is_read = self._parts_read()
         for access, slices in self.accesses:
             builder.move_before(access)
             if access.opcode == op.LOAD:
@@ -256,14 +257,24 @@ class _Splitter:
                 access.replace_uses(whole)
             else:
                 for piece in slices:
-                    stored = access.operands[0]
-                    self._write(piece, builder.extract_value(stored, piece.path) if piece.path else stored)
+                    if is_read[bisect_right(self.starts, piece.start) - 1]:
+                        stored = access.operands[0]
+                        self._write(piece, builder.extract_value(stored, piece.path) if piece.path else stored)
             access.erase()
         for transfer in self.transfers.values():
             self._rewrite_transfer(transfer)
         for inst in self.obsolete:
             inst.erase()
         return self.slots
+
+    def _parts_read(self) -> list[bool]:
+        """A front end may copy a whole structure to get at one field. The other parts then need no stores."""
+        is_read = [bool(self.transfers)] * len(self.parts)
+        for access, slices in self.accesses:
+            if access.opcode == op.LOAD:
+                for piece in slices:
+                    is_read[bisect_right(self.starts, piece.start) - 1] = True
+        return is_read
 
     def _rewrite_transfer(self, transfer: _Transfer) -> None:
         builder, call = self.builder, transfer.call

@@ -57,6 +57,15 @@ def demote(value: Instruction, uses: list[Use]) -> Instruction:
     return slot
 
 
+def demote_escaping(block: Block, slots: list[Instruction]) -> None:
+    """Demotes what other blocks use of this one, so that it can be copied with its stores. Adds to `slots`."""
+    for inst in block.instructions():
+        outside = [use for use in inst.uses if use_point(use).parent is not block]
+        if outside:
+            slots.append(demote(inst, outside))
+            Builder.before(block.terminator).store(inst, slots[-1])
+
+
 def promote(function: Function, allocas: list[Instruction]) -> None:
     """Replaces promotable allocas by values and phis. Every block that uses one must be reachable."""
     _Promotion(function, allocas).run()
@@ -117,6 +126,10 @@ class _Promotion:
         self._finish_phis()
         for variable in self.variables.values():
             variable.alloca.erase()
+            variable.merge = None
+        for merges in self.merges.values():  # so that no cycle is left for the collector
+            for merge in merges:
+                merge.incoming.clear()
 
     def _place_merges(self, variable: _Variable) -> None:
         loads: list[Instruction] = []

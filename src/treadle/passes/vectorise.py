@@ -14,7 +14,8 @@ from treadle.ir import types
 from treadle.ir.builder import Builder
 from treadle.ir.effects import effects_of
 from treadle.ir.module import Function, GlobalVariable
-from treadle.ir.types import I8, Type
+from treadle.ir.rules import accessed_type
+from treadle.ir.types import I8
 from treadle.ir.values import Block, Instruction, Value
 from treadle.passes.edits import erase_if_unused
 from treadle.passes.legalise.legality import Legality, legality_of
@@ -31,10 +32,6 @@ def vectorise_accesses(function: Function, context: Context) -> bool:
     for block in function.blocks():
         changed |= joiner.run(block)
     return changed
-
-
-def _type_of(access: Instruction) -> Type:
-    return access.type if access.opcode == op.LOAD else access.operands[0].type
 
 
 class _Joiner:
@@ -55,7 +52,7 @@ class _Joiner:
                 self.positions[inst] = len(self.accesses)
                 self.accesses.append(inst)
                 is_plain = (opcode == op.LOAD or opcode == op.STORE) and inst.is_plain_access()
-                if is_plain and _type_of(inst).bits in (32, 64) and self.legality.joins_accesses(inst):
+                if is_plain and accessed_type(inst).bits in (32, 64) and self.legality.joins_accesses(inst):
                     words.append(inst)
             inst = inst.next
         if len(words) < 2:
@@ -133,7 +130,7 @@ class _Joiner:
     def _join(self, run: list[Instruction], size: int) -> None:
         self._align(run[0], size)
         places = [self.positions[each] for each in run]
-        is_load, element = run[0].opcode == op.LOAD, _type_of(run[0])
+        is_load, element = run[0].opcode == op.LOAD, accessed_type(run[0])
         position = min(places) if is_load else max(places)
         anchor, type = self.accesses[position], types.vector(element, len(run))
         b = Builder.before(anchor)

@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+import importlib
+from types import ModuleType
+
 from treadle.analysis.target_info import TargetInfo
+from treadle.errors import LinkError, OptionError
 from treadle.ir.module import Function, Module
+from treadle.ir.triples import TripleChoice
 from treadle.passes.manager import Pass
 
 
@@ -43,15 +48,34 @@ class Options:
 
 
 class Program:
-    """Compiled code for `target`. `data` is the file's bytes, and `text` the same as text."""
+    """Compiled code for `target`. `data` is the file's bytes: PTX, SPIR-V, AMDGPU bitcode or an ELF object."""
 
     def __init__(self, target: str, data: bytes) -> None:
         self.target = target
         self.data = data
 
+    def __reduce__(self) -> tuple[object, tuple[str, bytes]]:
+        return Program, (self.target, self.data)
+
     @property
     def text(self) -> str:
-        return self.data.decode()
+        """PTX, SPIR-V's assembly, or LLVM's text. An object has none."""
+        data, name = self.data, f"<{self.target}>"
+        text: str
+        if self.target.startswith("spirv"):
+            text = _format("spirv.assembly").disassemble(data, name)
+        elif data.startswith(b"BC"):
+            module = _format("llvm.bitcode.reader").read_bitcode(data, name, TripleChoice(), False)
+            text = _format("llvm.printer").print_module(module)
+        elif data.startswith(b"\x7fELF"):
+            raise OptionError(f"a program for {self.target} is an ELF object, and has no text")
+        else:
+            text = data.decode("utf-8", "surrogateescape")
+        return text
+
+
+def _format(name: str) -> ModuleType:
+    return importlib.import_module(f"treadle.formats.{name}")
 
 
 class MathLibrary:
@@ -65,8 +89,12 @@ class MathLibrary:
         self.before_linking = before_linking  # these turn operations into calls of it
         self.after_linking = after_linking
 
-    def locate(self, needed: Function) -> str:
-        """The path of its file. If there is none, the error names `needed` and says how to get the library."""
+    def path(self) -> str:
+        """Of its file, or "" if that is not installed."""
+        raise NotImplementedError
+
+    def missing(self, needed: Function) -> LinkError:
+        """The error that names a function, and says how to get the library."""
         raise NotImplementedError
 
 

@@ -69,6 +69,10 @@ def extreme(pick):
     )
 
 
+def extreme_number(pick):
+    return lambda x, y, z: y if math.isnan(x) else x if math.isnan(y) else extreme(pick)(x, y, z)
+
+
 def remainder(x, y, z):
     return math.fmod(x, y) if math.isfinite(x) and y else math.nan
 
@@ -83,6 +87,8 @@ INTRINSICS = {
     "round": (1, whole(lambda x: math.floor(abs(Fraction(x)) + Fraction(1, 2)))),
     "minimum": (2, extreme(min)),
     "maximum": (2, extreme(max)),
+    "minimumnum": (2, extreme_number(min)),
+    "maximumnum": (2, extreme_number(max)),
     "fma": (3, exactly(lambda x, y, z: x * y + z)),
 }
 

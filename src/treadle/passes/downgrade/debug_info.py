@@ -16,6 +16,7 @@ from treadle.passes.downgrade.refusal import refusal
 
 _KNOWN_FLAGS: Final = {7: (1 << 26) - 1, 14: (1 << 30) - 1}
 _LAST_OPERATION: Final = {7: 0x1000, 14: 0x1005, 19: 0x1007}
+_NAMED_NUMBERS: Final = ("flags", "tag", "language", "languages", "convention", "encoding")  # types of field
 
 
 def _at(table: dict[int, int], version: int) -> int:
@@ -103,15 +104,8 @@ def _downgrade_node(node: MDNode, version: int) -> None:
         field = kind.fields.get(key)
         if field is None or field.since > version:
             continue
-        if isinstance(item, MDLiteral) and field.type in (
-            "flags",
-            "tag",
-            "language",
-            "languages",
-            "convention",
-            "encoding",
-        ):
-            item = _renamed(item, field.type.removesuffix("s") if field.type == "languages" else field.type, version)
+        if isinstance(item, MDLiteral) and field.type in _NAMED_NUMBERS:
+            item = _renamed(item, "language" if field.type == "languages" else field.type, version)
         elif item is not None and not isinstance(item, MDLiteral) and field.type == "size" and version < 21:
             raise refusal(f"a {node.kind} whose {key} is no constant", version, NOWHERE)
         if key != "spFlags" or version >= 8:

@@ -84,8 +84,7 @@ def _downgrade(inst: Instruction, version: int) -> None:
 
 def _thawed(builder: Builder, freeze: Instruction) -> Value:
     """With no `freeze`, a volatile trip through memory is what makes a value one fixed value."""
-    entry = freeze.block.function.entry
-    slot = Builder(entry, entry.first).alloca(freeze.type)
+    slot = builder.stack_slot(freeze.type)
     builder.store(freeze.operands[0], slot, slot.align, op.VOLATILE)
     return builder.load(freeze.type, slot, slot.align, op.VOLATILE)
 

@@ -125,6 +125,9 @@ def _call_library(make: Maker, name: str, type: Type, arguments: list[Value]) ->
     module, wide = make.module, type if type is types.DOUBLE else types.FLOAT
     given = [make.cast(op.FPEXT, each, wide) if each.type is type else each for each in arguments]
     symbol, parameters = name if wide is types.DOUBLE else f"{name}f", [each.type for each in given]
+    own = module.symbols.get(symbol)
+    if own is not None and own.is_local and not name.startswith("__nv_"):  # libdevice's are local once it is linked
+        module.rename(own, module.free_name(symbol))
     callee = module.symbols.get(symbol) or module.add_function(symbol, wide, parameters)
     return make.cast(op.FPTRUNC, make.call_through(module.types.function(wide, parameters), callee, given), type)
 

@@ -8,11 +8,13 @@ from typing import Final
 from treadle.ir import opcodes as op
 from treadle.ir import types
 from treadle.ir.attributes import NO_ATTRIBUTE_LIST, STRING, Argument, Attributes
+from treadle.ir.bounds import stated_numbers
 from treadle.ir.builder import Builder
 from treadle.ir.constants import Constant
 from treadle.ir.metadata import MDNode, MDString, MDValue, Metadata
 from treadle.ir.module import Function, Module
 from treadle.ir.tables.nvvm import NvvmIntrinsic
+from treadle.ir.templates import template_of
 from treadle.ir.types import Type
 from treadle.ir.values import CallSite, InlineAsm, Instruction
 from treadle.passes.downgrade.refusal import refusal
@@ -89,13 +91,15 @@ def _as_assembly(call: Instruction, row: NvvmIntrinsic, version: int) -> None:
     if not all(type in _CONSTRAINTS for type in carriers) or (len(outputs) > 1 and carriers[: len(outputs)] != outputs):
         raise refusal(row.name, version, call.loc)
     letters = [("=" if at < len(outputs) else "") + _CONSTRAINTS[type] for at, type in enumerate(carriers)]
+    for at, word in enumerate(row.words()[1:], len(outputs)):
+        letters[at] = "n" if word in ("#i16", "#i32", "#i64") else letters[at]
     letters += ["~{memory}"] if row.effects & (op.READS | op.WRITES) else []
     arguments = [
         builder.cast(op.PTRTOINT if each.type.is_pointer else op.BITCAST, each, _carrier(module, each.type))
         for each in call.arguments()
     ]
     signature = module.types.function(carriers[0] if len(outputs) == 1 else result, carriers[len(outputs) :])
-    assembly = InlineAsm(row.ptx, ",".join(letters), ["sideeffect"] if row.effects else [])
+    assembly = InlineAsm(template_of(row, call), ",".join(letters), ["sideeffect"] if row.effects else [])
     made = builder.call_through(signature, assembly, arguments)
     names = ["nounwind", *(["convergent"] if row.effects & op.CONVERGENT else [])]
     items: dict[str, Argument] = dict.fromkeys(names)
@@ -132,10 +136,8 @@ def _annotations(function: Function, version: int) -> list[tuple[str, Metadata]]
     attributes, module = function.attributes, function.module
     numbers = [("kernel", 1)] if function.convention == "ptx_kernel" and version < 20 else []
     for key in [*_COUNTS, *_EXTENTS] if version < 21 else []:
-        text = attributes.function.string(f"nvvm.{key}") or ""
-        sizes = [int(size) for size in text.split(",") if size.isdecimal()]
         names = [key] if key in _COUNTS else [_EXTENTS[key] + axis for axis in "xyz"]
-        numbers += list(zip(names, sizes, strict=False))
+        numbers += list(zip(names, stated_numbers(function, f"nvvm.{key}", len(names)), strict=False))
         attributes = attributes.with_function(attributes.function.without(f"{STRING}nvvm.{key}"))
     function.attributes = attributes
     for index, each in enumerate([attributes.result, *attributes.parameters] if version < 19 else []):

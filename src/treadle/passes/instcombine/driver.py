@@ -22,22 +22,23 @@ _VISITS: Final = 32  # for each instruction, on average
 
 
 class _WorkList(Builder):
-    """A builder that queues what it inserts."""
+    """A builder that queues what it inserts. What is queued is marked."""
 
-    __slots__ = ("queued", "stack")
+    __slots__ = ("stack",)
 
     def __init__(self, entry: Block, instructions: list[Instruction]) -> None:
         super().__init__(entry)
         self.stack = instructions[::-1]
-        self.queued = set(instructions)
+        for inst in instructions:
+            inst.is_marked = True
 
     def insert(self, instruction: Instruction, name: str = "") -> Instruction:
         self.push(super().insert(instruction, name))
         return instruction
 
     def push(self, value: Value) -> None:
-        if isinstance(value, Instruction) and value not in self.queued:
-            self.queued.add(value)
+        if isinstance(value, Instruction) and not value.is_marked:
+            value.is_marked = True
             self.stack.append(value)
 
     def push_users(self, value: Value) -> None:
@@ -55,7 +56,7 @@ def combine_instructions(function: Function, context: Context) -> bool:
     while stack and budget > 0:
         budget -= 1
         inst = stack.pop()
-        work.queued.discard(inst)
+        inst.is_marked = False
         if inst.parent is None or inst.opcode == op.BR:
             continue
         operands = inst.operands.copy()

@@ -24,7 +24,8 @@ def is_regular(type: Type, layout: DataLayout) -> bool:
 def is_legal_access(type: Type, align: int, legality: Legality, layout: DataLayout) -> bool:
     """For a scalar, a packed pair, or a vector that `Access` made."""
     size = layout.store_size(type)
-    return is_regular(type.scalar, layout) and size <= align and size <= legality.access_bytes
+    is_aligned = size <= align or not legality.needs_alignment
+    return is_regular(type.scalar, layout) and is_aligned and size <= legality.access_bytes
 
 
 class Access:

@@ -7,7 +7,8 @@ from typing import Final
 from treadle.errors import UnsupportedError
 from treadle.ir import opcodes as op
 from treadle.ir.module import Function
-from treadle.ir.types import I8, Type, integer
+from treadle.ir.rules import accessed_type
+from treadle.ir.types import Type, integer
 from treadle.ir.values import Atomicity, Instruction, Value
 from treadle.passes.legalise.legality import Legality, legality_of
 from treadle.passes.legalise.maker import Maker
@@ -26,10 +27,6 @@ def operation_of(access: Instruction) -> str:
     return op.RMW_OPERATIONS[access.predicate] if access.opcode == op.ATOMIC_RMW else op.TABLE[access.opcode].name
 
 
-def accessed_type(access: Instruction) -> Type:
-    return access.type if access.opcode == op.LOAD else access.operands[0 if access.opcode == op.STORE else 1].type
-
-
 def is_legal_atomic(access: Instruction, legality: Legality) -> bool:
     type = accessed_type(access)
     if access.align < access.block.function.module.layout.store_size(type):
@@ -45,7 +42,11 @@ def lower_atomics(function: Function, context: Context) -> bool:
     changed, legality = False, legality_of(context)
     for inst in reversed(function.instructions()):  # so that each cut moves few instructions
         if inst.atomic is not None and inst.opcode != op.FENCE and not is_legal_atomic(inst, legality):
-            result = _Expansion(inst, inst.atomic, legality).run()
+            expansion = _Expansion(inst, inst.atomic, legality)
+            result = expansion.run()
+            for made in expansion.make.made:
+                if made.opcode in (op.LOAD, op.STORE, op.CMPXCHG, op.ATOMIC_RMW):
+                    made.flags |= inst.flags & op.VOLATILE
             if inst.opcode != op.STORE:
                 inst.replace_uses(result)
             inst.erase()
@@ -90,11 +91,11 @@ class _Expansion:
             return make.atomic_rmw(operation[:-3] + "add", access.address, negated, self.atomic, access.align)
         bits = make.integer_like(type)
         if operation == "load" and self.legality.has_atomic(operation, bits, access):
-            return make.from_integer(make.load(bits, access.address, access.align, access.flags, self.atomic), type)
+            return make.from_integer(make.load(bits, access.address, access.align, atomic=self.atomic), type)
         if operation == "store" and self.legality.has_atomic(operation, bits, access):
-            return make.store(make.as_integer(self.value), access.address, access.align, access.flags, self.atomic)
+            return make.store(make.as_integer(self.value), access.address, access.align, atomic=self.atomic)
         word = integer(max(bits.bits, self.legality.atomic_bits))
-        if operation == "load" or not self.legality.has_atomic("cmpxchg", word, access):
+        if not self.legality.has_atomic("load" if operation == "load" else "cmpxchg", word, access):
             raise make.refusal(f"atomic '{operation}' of {type} through {access.address.type}")
         return self._loop(word, bits)
 
@@ -118,11 +119,13 @@ class _Expansion:
         shift: Value = make.integer(word, 0)
         if access.align < size:
             within = make.and_(make.as_integer(address), size - 1)
-            address = make.gep(I8, address, [make.subtract_from(0, within)])
+            address = make.advance(address, make.subtract_from(0, within))
             shift = make.shl(make.resize(within, word), 3)
+        if access.opcode == op.LOAD:
+            return self._field(make.load(word, address, size, atomic=self.atomic), shift, bits)
         others = make.xor(make.shl(make.integer(word, (1 << bits.bits) - 1), shift), -1)
         scope, ordering = self.atomic.scope, max(self.atomic.ordering, op.MONOTONIC)
-        phis = make.begin_loop([make.load(word, address, size, 0, Atomicity(op.MONOTONIC, scope))])
+        phis = make.begin_loop([make.load(word, address, size, atomic=Atomicity(op.MONOTONIC, scope))])
         seen: Value = phis[0]
         rest = make.and_(seen, others)
         if access.opcode == op.CMPXCHG:

@@ -8,19 +8,17 @@ from typing import Final
 from treadle.ir import floats
 from treadle.ir import opcodes as op
 from treadle.ir.constants import FALSE, ConstantInt
-from treadle.ir.types import DOUBLE, FLOAT, HALF, I32, I64, Type
+from treadle.ir.types import BFLOAT, DOUBLE, FLOAT, HALF, I32, I64, Type
 from treadle.ir.values import Instruction, Value
 from treadle.passes.legalise.conversions import power_of_two, round_to_odd
 from treadle.passes.legalise.legality import Legality
 from treadle.passes.legalise.maker import Maker
 
-_SYNONYMS: Final = {
-    "nearbyint": "rint", "roundeven": "rint", "minimumnum": "minnum", "maximumnum": "maxnum",
-}  # fmt: skip
+_SYNONYMS: Final = {"nearbyint": "rint", "roundeven": "rint"}
 _TO_INTEGER: Final = {"lround": "round", "llround": "round", "lrint": "rint", "llrint": "rint"}
 _SAME_IN_FLOAT: Final = (
     "fadd fsub fmul fdiv frem fcmp sqrt floor ceil trunc rint round minnum maxnum minimum maximum "
-    "exp exp2 exp10 log log2 log10 sin cos tanh"
+    "minimumnum maximumnum exp exp2 exp10 log log2 log10 sin cos tanh"
 ).split()
 """For a 16-bit float, these give the same result when made in `float` and rounded again."""
 
@@ -49,6 +47,7 @@ def expand_float(make: Maker, legality: Legality, name: str, inst: Instruction) 
     if name == "fptosi.sat" or name == "fptoui.sat":
         return _saturate(make, first, inst.type, name == "fptosi.sat")
     if name == "convert.to.fp16":
+        first = make.cast(op.FPEXT, first, FLOAT) if first.type is BFLOAT else first
         return make.as_integer(make.cast(op.FPTRUNC, first, HALF))
     if first.type.bits == 16:
         return _narrow_fma(make, given) if name == "fma" else _in_float(make, name, inst, given)
@@ -57,6 +56,10 @@ def expand_float(make: Maker, legality: Legality, name: str, inst: Instruction) 
         return make.call_on("llvm.trunc", [make.binary(op.FADD, first, make.call_on("llvm.copysign", [nearly, first]))])
     if name == "minimum" or name == "maximum":
         return _extreme(make, name == "maximum", first, given[1])
+    if name == "minimumnum" or name == "maximumnum":  # a NaN gives way to the other operand
+        left = make.choose(make.compare(op.UNO, first, first), given[1], first)
+        right = make.choose(make.compare(op.UNO, given[1], given[1]), left, given[1])
+        return _extreme(make, name == "maximumnum", left, right)
     if name == "frem":
         return _remainder(make, first, given[1])
     return _approximate(make, legality, name, first, flags)

@@ -21,6 +21,7 @@ class Legality(TargetInfo):
         self.widths = [32, 64]  # of the integers that it computes with; the last is the widest
         self.access_bytes = 8  # the most that one aligned load or store moves
         self.access_lanes = 1  # and in how many registers
+        self.needs_alignment = True  # whether an access must be aligned to its size
         self.atomic_bits = 32  # the narrowest compare-and-swap
 
     def container(self, type: Type) -> Type:
@@ -35,6 +36,18 @@ class Legality(TargetInfo):
 
     def packs(self, element: Type) -> bool:
         """Whether a pair of these lives in one register."""
+        return False
+
+    def holds(self, vector: Type) -> bool:
+        """Whether the whole of this vector lives in one register."""
+        return False
+
+    def splits(self, inst: Instruction) -> bool:
+        """Whether an instruction on vectors that it `holds` must be done lane by lane all the same."""
+        return False
+
+    def keeps_switch(self, switch: Instruction) -> bool:
+        """Whether it makes a switch itself, as a table of jumps."""
         return False
 
     def supports(self, operation: str, type: Type, flags: int = 0) -> bool:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from treadle.errors import UnsupportedError
 from treadle.ir import opcodes as op
-from treadle.ir.builder import Builder
+from treadle.ir.builder import Builder, check_scalars
 from treadle.ir.constants import FALSE, TRUE, ConstantInt, Undef
-from treadle.ir.types import I8, Type, integer
+from treadle.ir.types import I8, TARGET, Type, integer
 from treadle.ir.values import Block, Instruction, Value
 
 
@@ -116,18 +116,29 @@ class Maker(Builder):
         return whole
 
     def lanes(self, vector: Value) -> list[Value]:
+        check_scalars(vector.type.count, self.loc)
         return [self.extract_element(vector, self.i32(index)) for index in range(vector.type.count)]
 
     # The same bits under other types.
 
     def integer_like(self, type: Type) -> Type:
+        if type.kind == TARGET:
+            raise self.refusal(f"the type {type}")
+        check_scalars(type.count, self.loc)
         return integer(self.module.layout.bits_of(type))
 
     def as_integer(self, value: Value) -> Value:
-        return self.cast(op.PTRTOINT if value.type.is_pointer else op.BITCAST, value, self.integer_like(value.type))
+        if value.type.scalar.is_pointer:
+            value = self.cast(op.PTRTOINT, value, self._addresses(value.type))
+        return self.cast(op.BITCAST, value, self.integer_like(value.type))
 
     def from_integer(self, value: Value, type: Type) -> Value:
-        return self.cast(op.INTTOPTR if type.is_pointer else op.BITCAST, value, type)
+        if type.is_vector and type.element.is_pointer:
+            value = self.cast(op.BITCAST, value, self._addresses(type))
+        return self.cast(op.INTTOPTR if type.scalar.is_pointer else op.BITCAST, value, type)
+
+    def _addresses(self, pointers: Type) -> Type:
+        return pointers.with_scalar(self.integer_like(pointers.scalar))
 
     def repack(self, sources: list[Value], types: list[Type]) -> list[Value]:
         """Lays values end to end, lowest bits first, and cuts them into others. Bits past the end are zero."""

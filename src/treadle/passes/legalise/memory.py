@@ -23,13 +23,13 @@ def lower_transfers(function: Function, context: Context) -> bool:
     for inst in reversed(function.instructions()):  # so that each cut moves few instructions
         name = intrinsic_name(inst)
         if name in COPIES or name in FILLS:
-            _lower(inst, name, legality_of(context))
+            lower_transfer(inst, name, legality_of(context))
             inst.erase()
             changed = True
     return changed
 
 
-def _lower(call: Instruction, name: str, legality: Legality) -> None:
+def lower_transfer(call: Instruction, name: str, legality: Legality) -> None:
     make, (target, source, length, volatile) = Maker(call), call.operands[:4]
     align = _alignment(call, 0) if name in FILLS else min(_alignment(call, 0), _alignment(call, 1))
     transfer = Transfer(make, target, source, min(align, legality.access_bytes))
@@ -97,7 +97,6 @@ class Transfer:
 
     def loop(self, start: Value, end: Value, backwards: Value) -> None:
         make, unit = self.make, self.unit
-
         phis = make.begin_loop([start], make.test(op.NE, start, end))
         offset: Value = phis[0]
         if backwards is not FALSE:

@@ -8,7 +8,7 @@ from treadle.ir import opcodes as op
 from treadle.ir.constants import FALSE, TRUE, ConstantFloat, ConstantInt
 from treadle.ir.layout import DataLayout
 from treadle.ir.module import Function, intrinsic_name
-from treadle.ir.types import HALF, I1, I32, VOID, Type, integer
+from treadle.ir.types import BFLOAT, FLOAT, HALF, I1, I32, VOID, Type, integer
 from treadle.ir.values import Instruction, Value
 from treadle.passes.legalise.accesses import Access, is_legal_access
 from treadle.passes.legalise.conversions import expand_conversion
@@ -162,8 +162,13 @@ def _intrinsic(make: Maker, legality: Legality, name: str, call: Instruction) ->
     if name == "ptrmask":
         bits = make.as_integer(first)
         return make.from_integer(make.and_(bits, make.resize(call.operands[1], bits.type)), first.type)
+    if name == "load.relative":
+        return make.advance(first, make.load(I32, make.advance(first, call.operands[1])))
     if name == "convert.from.fp16":
-        return make.cast(op.FPEXT, make.from_integer(first, HALF), call.type)
+        half = make.from_integer(first, HALF)
+        if call.type is BFLOAT:
+            return make.cast(op.FPTRUNC, make.cast(op.FPEXT, half, FLOAT), BFLOAT)
+        return make.cast(op.FPEXT, half, call.type)
     if first.type.is_float:
         return expand_float(make, legality, name, call)
     return expand_integer_intrinsic(make, legality, name, call) if first.type.is_int else None

@@ -76,10 +76,10 @@ def _scan(function: Function, instructions: list[Instruction], legality: Legalit
                 of_types |= _needs_of(operand.type, inst, legality, check_limits)
             if operand.operands and isinstance(operand, Constant) and holds_expression(operand):
                 needs |= 1 << _CONSTANTS
-        if of_types and not _is_boundary(inst, of_types):
+        if of_types and not _is_boundary(inst, of_types) and not _is_held(inst, of_types, legality):
             needs |= of_types
         if opcode == op.SWITCH:
-            needs |= 1 << _SWITCHES
+            needs |= 0 if legality.keeps_switch(inst) else 1 << _SWITCHES
         elif op.INDIRECT_BR <= opcode < op.CALL and opcode != op.UNREACHABLE:
             raise UnsupportedError(f"'{op.TABLE[opcode].name}' is not supported on this target", inst.loc.place())
         elif inst.atomic is not None:
@@ -109,6 +109,16 @@ def _check_width(type: Type, inst: Instruction) -> None:
     if type.bits == 0 and (type.is_vector or type.is_aggregate):
         for member in dict.fromkeys(type.fields) if type.element is type else [type.element]:
             _check_width(member, inst)
+
+
+def _is_held(inst: Instruction, needs: int, legality: Legality) -> bool:
+    """Whether the target has the instruction, on whole vectors."""
+    if needs != 1 << _VECTORS:
+        return False
+    for value in [inst, *inst.operands]:
+        if value.type.is_aggregate or (value.type.is_vector and not legality.holds(value.type)):
+            return False
+    return not legality.splits(inst)
 
 
 def _is_boundary(inst: Instruction, needs: int) -> bool:

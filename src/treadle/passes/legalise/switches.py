@@ -6,6 +6,7 @@ from treadle.ir import opcodes as op
 from treadle.ir.constants import ConstantInt
 from treadle.ir.module import Function
 from treadle.ir.values import Block, Instruction
+from treadle.passes.legalise.legality import legality_of
 from treadle.passes.legalise.maker import Maker
 from treadle.passes.manager import Context
 
@@ -23,7 +24,7 @@ def lower_switches(function: Function, context: Context) -> bool:
     edges: dict[Block, dict[Block, list[Block]]] = {}  # by target and then by old source: the new sources
     for block in function.blocks():
         switch = block.terminator
-        if switch.opcode == op.SWITCH:
+        if switch.opcode == op.SWITCH and not legality_of(context).keeps_switch(switch):
             for target in block.successors():
                 edges.setdefault(target, {})[block] = []
             for source, target in _Search(switch).build():

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from typing import Final
 
-from treadle.errors import LimitError
 from treadle.ir import opcodes as op
 from treadle.ir import types
+from treadle.ir.builder import check_scalars
 from treadle.ir.constants import ConstantInt
-from treadle.ir.limits import MAX_COMPILED_LANES
 from treadle.ir.module import Function, called_function, intrinsic_name
 from treadle.ir.types import Type
 from treadle.ir.values import Instruction, Value
@@ -44,10 +43,13 @@ class _Splitter(Rewriter):
     def __init__(self, function: Function, legality: Legality) -> None:
         super().__init__(function, legality)
         self._types: dict[Type, list[Type]] = {}
-        self._halves: dict[Value, list[Value]] = {}  # of the pairs made here
+        self._halves: dict[Value, list[Value]] = {}  # the lanes of the pairs and whole vectors made here
 
     def is_illegal(self, type: Type) -> bool:
-        return type.is_vector or type.is_aggregate
+        return type.is_aggregate or (type.is_vector and not self.legality.holds(type))
+
+    def _touches(self, inst: Instruction) -> bool:
+        return super()._touches(inst) or self.legality.splits(inst)
 
     def _is_packed(self, type: Type) -> bool:
         return type.is_vector and type.count % 2 == 0 and self.legality.packs(type.element)
@@ -64,18 +66,13 @@ class _Splitter(Rewriter):
         if type.kind == types.STRUCT:
             for field in type.fields:
                 found += self.part_types(field)
-                self._check_size(len(found))
+                check_scalars(len(found), self.make.loc)
         else:
             each = self.part_types(type.element)
-            self._check_size(max(len(each), 1) * type.count)
+            check_scalars(max(len(each), 1) * type.count, self.make.loc)
             found = [types.vector(type.element, 2)] * (type.count // 2) if self._is_packed(type) else each * type.count
         self._types[type] = found
         return found
-
-    def _check_size(self, count: int) -> None:
-        if count > MAX_COMPILED_LANES:
-            message = f"a value of {count} scalars is past the limit of {MAX_COMPILED_LANES}"
-            raise LimitError(message, self.make.loc.place())
 
     def open(self, value: Value) -> list[Value]:
         type, make = value.type, self.make
@@ -112,6 +109,10 @@ class _Splitter(Rewriter):
         return self._unpack(self.parts(vector))
 
     def _from_lanes(self, type: Type, lanes: list[Value]) -> list[Value]:
+        if self.legality.holds(type):
+            whole = self.make.structure(type, lanes)
+            self._halves[whole] = lanes
+            return [whole]
         if not self._is_packed(type):
             return lanes
         return [self._pair(lanes[index], lanes[index + 1]) for index in range(0, len(lanes), 2)]

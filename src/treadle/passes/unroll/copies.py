@@ -114,7 +114,7 @@ class Copier(Cloner):
         values, known, module, is_spine = self.values, self.known, self.function.module, block in self.spine
         inst = block.first_non_phi()
         while inst.next is not None:
-            opcode, operands = inst.opcode, [values.get(each, each) for each in inst.operands]
+            opcode, operands = inst.opcode, [values.get(each, each) if each.tracked else each for each in inst.operands]
             if inst.records is not None:
                 self._keep(inst.records)
             if opcode == op.CALL:

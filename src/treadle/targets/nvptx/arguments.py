@@ -7,12 +7,11 @@ from typing import Final
 from treadle.analysis.pointers import COPIES, LIFETIME_MARKERS
 from treadle.ir import opcodes as op
 from treadle.ir import spaces
-from treadle.ir.attributes import NO_ATTRIBUTES, AttributeList, Attributes
 from treadle.ir.builder import Builder
-from treadle.ir.constants import FALSE, ConstantInt
+from treadle.ir.constants import ConstantInt
 from treadle.ir.module import Function, intrinsic_name
 from treadle.ir.types import I64, PTR, Type, pointer
-from treadle.ir.values import Argument, CallSite, Instruction, Value
+from treadle.ir.values import Argument, Instruction, Value
 from treadle.passes.legalise.maker import Maker
 from treadle.passes.legalise.memory import MAX_UNROLLED
 from treadle.passes.manager import Context, Pass
@@ -143,13 +142,10 @@ class _ByValue:
         copy = make.alloca(self.type, align, name=argument.name)
         argument.replace_uses(make.cast(op.ADDRSPACECAST, copy, argument.type))
         source, size = make.cast(op.ADDRSPACECAST, argument, _PARAMETER), layout.size_of(self.type)
-        if not self.function.is_kernel:
+        if self.function.is_kernel:
+            make.copy_bytes(copy, source, make.integer(I64, size), align, align)
+        else:
             copy_unrolled(make, copy, source, size, align)
-            return
-        callee = make.module.intrinsic("llvm.memcpy", [copy.type, source.type, I64])
-        aligned = Attributes({"align": align})
-        call = make.call(callee, [copy, source, make.integer(I64, size), FALSE])
-        call.site = CallSite(AttributeList(NO_ATTRIBUTES, NO_ATTRIBUTES, [aligned, aligned]))
 
 
 LOWER_ARGUMENTS: Final = Pass(

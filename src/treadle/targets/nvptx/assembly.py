@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from typing import Final
 
 from treadle.errors import UnsupportedError
@@ -90,8 +91,14 @@ def fit_operands(make: Maker, call: Instruction, assembly: InlineAsm) -> None:
 _REFERENCE: Final = re.compile(r"\$(\$|\d+|\{[^}]*\}|)")
 
 
+@lru_cache(maxsize=256)
+def _pieces_of(template: str) -> list[str]:
+    """Text and references, in turn."""
+    return _REFERENCE.split(template)
+
+
 def fill_template(template: str, operands: list[str], unique: int, loc: Location) -> str:
-    pieces = _REFERENCE.split(template)
+    pieces = _pieces_of(template).copy()
     for index in range(1, len(pieces), 2):
         reference = pieces[index]
         number, _, modifier = reference.strip("{}").partition(":")

@@ -1,4 +1,4 @@
-"""Lowers the neutral builtins, which a module read from PTX holds, to NVVM's intrinsics and plain IR."""
+"""Lowers the neutral builtins, which a lifted module holds, to NVVM's intrinsics and plain IR."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from treadle.ir import opcodes as op
 from treadle.ir import spaces
 from treadle.ir.constants import FALSE, ConstantInt
 from treadle.ir.module import Module, called_function
-from treadle.ir.tables.builtins import DOWNWARD, NEAREST, TOWARD_ZERO, UPWARD, WARP_SIZE
+from treadle.ir.tables.builtins import DOWNWARD, LIBRARY_MATH, NEAREST, TOWARD_ZERO, UPWARD, WARP_SIZE
 from treadle.ir.types import DOUBLE, FLOAT, I32, I64, Type
 from treadle.ir.values import Instruction, Value
 from treadle.passes.legalise.maker import Maker, is_zero
@@ -36,7 +36,7 @@ def lower_builtins(module: Module, context: Context) -> bool:
     changed = False
     for function in module.functions():
         row = function.intrinsic
-        if row is None or not row.name.startswith("treadle."):
+        if row is None or not row.name.startswith("treadle.") or row.name in LIBRARY_MATH:
             continue
         for call in function.users():
             if called_function(call) is function:

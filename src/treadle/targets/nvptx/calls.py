@@ -13,7 +13,7 @@ from treadle.ir import opcodes as op
 from treadle.ir import spaces
 from treadle.ir.attributes import AttributeList, Attributes
 from treadle.ir.limits import MAX_COMPILED_LANES
-from treadle.ir.module import Function, called_function
+from treadle.ir.module import Function, called_function, intrinsic_name
 from treadle.ir.types import I32, PTR, Type, pointer
 from treadle.ir.values import CallSite, InlineAsm, Instruction, Value
 from treadle.passes.legalise.maker import Maker
@@ -98,14 +98,17 @@ class _Lowering:
 
     def _call(self, call: Instruction) -> None:
         callee, make = call.callee, self.make
+        for bundle in call.site.bundles:
+            if bundle[0] != "convergencectrl" and intrinsic_name(call) != "llvm.assume":
+                raise make.refusal(f"the operand bundle '{bundle[0]}'")
         if isinstance(callee, InlineAsm):
             fit_operands(make, call, callee)
             return
         if isinstance(callee, Function) and (callee.intrinsic is not None or callee.name.startswith("llvm.")):
             self._intrinsic(call, callee)
             return
-        if call.site.bundles and call.site.bundles[0][0] != "convergencectrl":
-            raise make.refusal(f"the operand bundle '{call.site.bundles[0][0]}'")
+        if callee.name == abi.SLOT and isinstance(callee, Function):
+            raise make.refusal(f"a call of {callee}, which only nvptx-lower-calls may make,")
         if call.source_type.variadic:
             call = self._pack_rest(call)
         attributes = abi.attributes_of(call)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
+from treadle.errors import UnsupportedError
 from treadle.ir import opcodes as op
 from treadle.ir import spaces
 from treadle.ir.builder import Builder
@@ -64,6 +65,10 @@ def _expand(builder: Builder, name: str, call: Instruction) -> Value | None:
 def _atomic(builder: Builder, words: list[str], arguments: list[Value]) -> Value:
     is_old = words[1] == "load"
     how, value = words[2 if is_old else 1], arguments[-1]
+    type = value.type
+    bits = type.scalar.bits * max(type.count, 1)
+    if not ((type.scalar.is_float and how == "add") or type.is_int) or bits < 8 or bits & (bits - 1):
+        raise UnsupportedError(f"llvm.nvvm.{'.'.join(words)} is not supported on {type}", builder.loc.place())
     atomic = Atomicity(
         op.MONOTONIC, "device" if is_old else _SCOPES[words[-1]], op.MONOTONIC if words[1] == "cas" else 0
     )

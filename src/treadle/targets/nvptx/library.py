@@ -10,20 +10,19 @@ from typing import Final
 from treadle.errors import LinkError
 from treadle.ir import opcodes as op
 from treadle.ir.attributes import STRING
-from treadle.ir.builder import Builder
+from treadle.ir.builder import Builder, check_scalars
 from treadle.ir.constants import ConstantInt
 from treadle.ir.module import Function, Module, intrinsic_name
+from treadle.ir.tables.builtins import LIBRARY_MATH
 from treadle.ir.types import DOUBLE, FLOAT, I32, Type
 from treadle.ir.values import Instruction, Value
 from treadle.passes.manager import Context, Pass
+from treadle.targets.nvptx.machine import DEFAULT_PROCESSOR
 from treadle.targets.nvptx.reflect import resolve_reflection
 from treadle.targets.target import MathLibrary, Options
 
 _FILE: Final = "nvvm/libdevice/libdevice.10.bc"
-_FUNCTIONS: Final = {
-    f"llvm.{name}": name
-    for name in "exp exp2 exp10 log log2 log10 sin cos tan asin acos atan atan2 sinh cosh tanh pow powi ldexp".split()
-}
+_FUNCTIONS: Final = {**LIBRARY_MATH, "llvm.powi": "powi", "llvm.ldexp": "ldexp"}
 _HAS_FAST_FORM: Final = ("tan", "pow")
 _HAS_INSTRUCTION: Final = frozenset("exp exp2 exp10 log log2 log10 sin cos".split())  # an approximate one, for float
 _COMPOSITES: Final = ("llvm.sincos", "llvm.sincospi", "llvm.frexp", "llvm.modf")
@@ -37,11 +36,12 @@ class Libdevice(MathLibrary):
     def __init__(self, options: Options) -> None:
         super().__init__("__nv_", [], [])
         self.math = options.math
-        self.architecture = 10 * int("0" + "".join([digit for digit in options.processor if digit.isdecimal()]))
+        processor = options.processor or DEFAULT_PROCESSOR
+        self.architecture = 10 * int("0" + "".join([digit for digit in processor if digit.isdecimal()]))
         self.before_linking = [Pass("nvptx-math-calls", "", on_module=self.call_library, required=True)]
         self.after_linking = [Pass("nvvm-reflect", "", on_module=self.settle_options, required=True)]
 
-    def locate(self, needed: Function) -> str:
+    def path(self) -> str:
         """Asking cuda-pathfinder takes longer than a whole compile, so the two usual places are tried first."""
         homes = [os.path.join(folder, "nvidia", "cu13") for folder in sys.path] + [os.environ.get("CUDA_HOME", "")]
         for home in homes:
@@ -50,9 +50,12 @@ class Libdevice(MathLibrary):
         try:
             return str(importlib.import_module("cuda.pathfinder").find_bitcode_lib("device"))
         except (ImportError, RuntimeError):
-            advice = "install treadle's extra 'cuda' (or just: pip install nvidia-nvvm), or set CUDA_HOME"
-            place = needed.users()[0].loc.place() if needed.users() else needed.loc.place()
-            raise LinkError(f"{needed} is in NVIDIA's libdevice, which was not found: {advice}", place) from None
+            return ""
+
+    def missing(self, needed: Function) -> LinkError:
+        advice = "install treadle's extra 'cuda' (or just: pip install nvidia-nvvm), or set CUDA_HOME"
+        place = needed.users()[0].loc.place() if needed.users() else needed.loc.place()
+        return LinkError(f"{needed} is in NVIDIA's libdevice, which was not found: {advice}", place)
 
     def call_library(self, module: Module, context: Context) -> bool:
         """Whether it made any call."""
@@ -101,6 +104,7 @@ class Libdevice(MathLibrary):
 def _call_by_lane(builder: Builder, name: str, type: Type, arguments: list[Value]) -> Value:
     if not type.is_vector:
         return _call(builder, name, type, arguments)
+    check_scalars(type.count, builder.loc)
     result: Value = builder.constants.poison(type)
     for lane in range(type.count):
         index = builder.i32(lane)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
+from treadle.analysis.pointers import Address
 from treadle.errors import UnsupportedError
 from treadle.ir import opcodes as op
 from treadle.ir.constants import ConstantBytes, ConstantInt
@@ -34,13 +35,16 @@ def resolve_reflection(module: Module, answers: dict[str, int]) -> bool:
 
 
 def _question(call: Instruction, reflect: Function) -> str:
-    text: Value = call.operands[0]
-    while text.opcode in (op.ADDRSPACECAST, op.GEP) or intrinsic_name(text).startswith("llvm.nvvm.ptr."):
-        text = text.operands[0]
-    contents = text.initializer if isinstance(text, GlobalVariable) else None
+    text = Address(call.operands[0], reflect.module.layout)
+    start = text.offset
+    while not text.terms and intrinsic_name(text.base).startswith("llvm.nvvm.ptr."):
+        text = Address(text.base.operands[0], reflect.module.layout)
+        start += text.offset
+    variable = text.base
+    contents = variable.initializer if isinstance(variable, GlobalVariable) and not text.terms and start >= 0 else None
     if call.opcode != op.CALL or call.callee is not reflect or not call.type.is_int or contents is None:
         raise UnsupportedError(f"{reflect} must be called with a constant string", call.loc.place())
-    return contents.data.partition(b"\0")[0].decode("latin-1") if isinstance(contents, ConstantBytes) else ""
+    return contents.data[start:].partition(b"\0")[0].decode("latin-1") if isinstance(contents, ConstantBytes) else ""
 
 
 def _propagate(module: Module, call: Instruction, answer: Value) -> None:
@@ -48,7 +52,7 @@ def _propagate(module: Module, call: Instruction, answer: Value) -> None:
     call.replace_with(answer)
     while work:
         user = work.pop()
-        if user.parent is None:
+        if user.parent is None or not user.operands:  # a phi may have lost all its edges
             continue
         condition = user.operands[0]
         if user.opcode in (op.COND_BR, op.SWITCH) and isinstance(condition, ConstantInt):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Final
 
 from treadle.ir import opcodes as op
+from treadle.ir import spaces
 from treadle.ir.types import BFLOAT, DOUBLE, FLOAT, HALF, I8, I16, I32, I64, PTR, VOID, Type, pointer, vector
 
 HALF2: Final = vector(HALF, 2)
@@ -47,6 +48,8 @@ _FLOATS: Final = [
     ("llvm.sqrt", "sqrt.rn", 1, _ANY, _NONE, _NONE),
     ("llvm.minnum", "min", 2, _ANY, (80, 70), (80, 70)),
     ("llvm.maxnum", "max", 2, _ANY, (80, 70), (80, 70)),
+    ("llvm.minimumnum", "min", 2, _ANY, (80, 70), (80, 70)),
+    ("llvm.maximumnum", "max", 2, _ANY, (80, 70), (80, 70)),
 ]
 
 
@@ -93,7 +96,7 @@ def _add_others() -> None:
     _add(_EXACT, "llvm.trap", VOID, Rule("trap", "", []))
     _add(_EXACT, "llvm.ubsantrap", I8, Rule("trap", "", []))
     _add(_EXACT, "llvm.debugtrap", VOID, Rule("brkpt", "", []))
-    for type in (PTR, pointer(5)):  # the emitter adds the pointer's width
+    for type in (PTR, pointer(spaces.LOCAL)):  # the emitter adds the pointer's width
         _add(_EXACT, "llvm.stacksave", type, Rule("stacksave", ".u", [], 52, 73))
         _add(_EXACT, "llvm.stackrestore", type, Rule("stackrestore", ".u", [0], 52, 73))
 
@@ -140,5 +143,5 @@ def atomic_rule(operation: str, type: Type, bits: int) -> Rule | None:
     if name is None or bits < 32 or (bits > 32 and operation.endswith("wrap")):
         return None
     if bits > 64:
-        return Rule("", f".{name}128", [], 90, 83) if bits == 128 and "ch" in operation else None
+        return Rule("", f".{name}128", [], 90, 83) if bits == 128 and operation in ("xchg", "cmpxchg") else None
     return Rule("", f".{name}{bits}", [], 20 if bits == 32 or operation in ("add", "xchg", "cmpxchg") else 32)

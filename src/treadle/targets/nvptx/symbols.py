@@ -63,6 +63,8 @@ def _call_in_order(module: Module, listed: GlobalVariable, name: str) -> None:
             by_priority.setdefault(entry.operands[0].unsigned, []).append(entry.operands[1])
     callees = [callee for priority in sorted(by_priority) for callee in by_priority[priority]]
     if callees:
+        if name in module.symbols:
+            raise UnsupportedError(f"@{name} has the name of the kernel that runs {listed}", listed.loc.place())
         kernel = module.add_function(name, VOID, [])
         kernel.convention, kernel.linkage, kernel.loc = "ptx_kernel", "weak_odr", listed.loc
         builder = Builder(kernel.add_block())

@@ -9,6 +9,7 @@ from treadle.ir.attributes import Attributes
 from treadle.ir.constants import ConstantInt
 from treadle.ir.module import Function, called_function
 from treadle.ir.tables.nvvm import NvvmIntrinsic
+from treadle.ir.templates import template_of
 from treadle.ir.types import VOID, pointer
 from treadle.ir.values import Argument, InlineAsm, Instruction, Value
 from treadle.targets.nvptx import abi
@@ -146,11 +147,18 @@ def _nvvm(frame: Frame, call: Instruction, row: NvvmIntrinsic) -> None:
     frame.require(row.sm, row.version, row.name)
     if 0 < row.dropped_in <= frame.machine.sm:
         raise UnsupportedError(f"{row.name} is gone since sm_{row.dropped_in}: use its .sync form", call.loc.place())
-    operands = _results(frame, call)
+    if row.processors and frame.machine.processor not in row.processors.split():
+        raise UnsupportedError(f"{row.name} needs one of {', '.join(row.processors.split())}", call.loc.place())
+    operands, template = _results(frame, call), template_of(row, call)
     in_braces = "{$" in row.ptx  # where PTX takes only registers
-    for argument in call.arguments():
-        operands.append(frame.register(argument) if in_braces else frame.operand(argument))
-    frame.put(fill_template(row.ptx, operands, 0, call.loc))
+    for index, argument in enumerate(call.arguments()):
+        if in_braces and not (isinstance(argument, ConstantInt) and row.words()[index + 1][0] == "#"):
+            operands.append(frame.register(argument))
+        else:
+            operands.append(frame.operand(argument))
+    if ".cta_group::" in template:
+        frame.require(100, 86, f"the CTA group of {row.name}")
+    frame.put(fill_template(template, operands, 0, call.loc))
 
 
 def _assembly(frame: Frame, call: Instruction, assembly: InlineAsm) -> None:

@@ -15,7 +15,8 @@ from treadle.ir.values import Argument, Block, InlineAsm, Instruction, Value
 from treadle.targets.nvptx.emit.folding import is_widening
 
 _END: Final = 1 << 30
-_STEPS_PER_INSTRUCTION: Final = 100  # past this budget, what is left keeps its copies
+# Past this budget, what is left keeps its copies. Real kernels take two steps an instruction, and deep nests far more.
+_STEPS_PER_INSTRUCTION: Final = 10
 
 
 class _Group:

@@ -13,6 +13,7 @@ from treadle.targets.nvptx.emit.coalescing import coalesce
 from treadle.targets.nvptx.emit.folding import is_composite, is_widening
 from treadle.targets.nvptx.emit.frame import REGISTER_TYPES, Frame
 from treadle.targets.nvptx.emit.headers import Headers, parameter_name
+from treadle.targets.nvptx.emit.lines import Lines
 
 
 def emit_function(function: Function, headers: Headers) -> str:
@@ -77,7 +78,7 @@ class _Body:
         self.frame = Frame(function, self.order, headers.machine, headers.names)
         self.labels = [""] * len(self.order)  # of the blocks that something jumps to
         self.line_info = headers.machine.options.line_info
-        self.line = ""  # the `.loc` in force
+        self.lines = Lines(self.frame)
         self.entries: dict[Block, dict[Block, int]] = {}  # where each predecessor stands in a block's first phi
         for group in coalesce(self.order, self.frame.folded):
             register = self.frame.result(group[0])
@@ -139,24 +140,14 @@ class _Body:
                 frame.result(inst)
             elif inst is not frame.written:
                 frame.loc = inst.loc
-                if self.line_info or (self.line_info is None and inst.loc.debug is not None):
-                    self._locate(inst)
+                located = self.line_info or (self.line_info is None and inst.loc.debug is not None)
+                if located and inst not in frame.folded:
+                    self.lines.locate(inst.loc)
                 if inst.next is None:
                     self._leave(block, inst, following)
                 else:
                     _emit(frame, inst)
             inst = inst.next
-
-    def _locate(self, inst: Instruction) -> None:
-        debug = inst.loc.debug
-        if inst in self.frame.folded or (debug is not None and not debug.number("line")):
-            return
-        place = inst.loc.user_place()
-        if place is not None and place.line:
-            line = f".loc {self.frame.names.file_number(place.file)} {place.line} {place.column}"
-            if line != self.line:
-                self.frame.put(line)
-                self.line = line
 
     def _label(self, block: Block) -> str:
         if not self.labels[block.number]:

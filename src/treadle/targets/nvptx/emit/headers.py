@@ -7,6 +7,7 @@ from typing import Final
 from treadle.errors import UnsupportedError
 from treadle.ir import opcodes as op
 from treadle.ir import spaces
+from treadle.ir.bounds import stated_numbers
 from treadle.ir.constants import ConstantInt
 from treadle.ir.module import Function, GlobalValue, Module
 from treadle.ir.types import VOID
@@ -51,12 +52,8 @@ class Annotations:
         return ""
 
 
-def is_defined_here(value: GlobalValue) -> bool:
-    return not value.is_declaration and value.linkage != "available_externally"
-
-
 def linkage_of(value: GlobalValue) -> str:
-    if not is_defined_here(value):
+    if not value.is_emitted:
         return ".extern "
     if value.linkage == "appending":
         raise UnsupportedError(f"{value} has appending linkage, which PTX lacks", value.loc.place())
@@ -111,17 +108,14 @@ class Headers:
     def launch_bounds(self, kernel: Function) -> list[str]:
         found: list[str] = []
         for key, directive, most in _BOUNDS:
-            text = kernel.attributes.function.string(key)
-            if text is None:
+            numbers = stated_numbers(kernel, key, most)
+            if not numbers:
                 continue
-            numbers = [word.strip() for word in text.split(",")]
-            if len(numbers) > most or not all(word.isascii() and word.isdecimal() for word in numbers):
-                raise UnsupportedError(f'{kernel} has a malformed "{key}": {text!r}', kernel.loc.place())
             if key == "nvvm.cluster_dim":
                 self.machine.require(90, 78, f'"{key}"', kernel.loc)
                 found.append(".explicitcluster")
             is_implied = directive == ".maxntid" and bool(found)  # PTX allows only one of the first two
             is_idle = directive == ".maxclusterrank" and (self.machine.sm < 90 or ".explicitcluster" in found)
-            if int(numbers[0]) and not is_implied and not is_idle:
-                found.append(f"{directive} {', '.join([str(int(word)) for word in numbers])}")
+            if numbers[0] and not is_implied and not is_idle:
+                found.append(f"{directive} {', '.join([str(number) for number in numbers])}")
         return found

@@ -7,9 +7,10 @@ from typing import Final
 from treadle.ir import opcodes as op
 from treadle.ir import spaces
 from treadle.ir.constants import ConstantInt, wrap
+from treadle.ir.rules import accessed_type
 from treadle.ir.types import I32
 from treadle.ir.values import Atomicity, Instruction, Value
-from treadle.passes.legalise.atomics import accessed_type, operation_of
+from treadle.passes.legalise.atomics import operation_of
 from treadle.targets.nvptx.abi import checked_align, checked_size
 from treadle.targets.nvptx.emit.casts import resize, space_name
 from treadle.targets.nvptx.emit.folding import is_composite, is_narrow_load, is_widening
@@ -178,6 +179,8 @@ def emit_atomic(frame: Frame, inst: Instruction) -> None:
         how = (
             (".acq_rel" if releases else ".acquire") if _acquires(atomic) else ".release" if releases else ".relaxed"
         ) + how
+    if how in (".relaxed.gpu", ".gpu"):  # the defaults, which nvcc leaves out too
+        how = ""
     operands = [frame.operand(each) for each in inst.operands[1:]]
     address, old = frame.address(inst.address), frame.fresh(bits) if inst.opcode == op.CMPXCHG else frame.result(inst)
     _fence_before(frame, atomic)

@@ -7,7 +7,8 @@ from treadle.ir import spaces
 from treadle.ir.module import Function, Module
 from treadle.ir.types import pointer
 from treadle.targets.nvptx.emit.function import emit_function
-from treadle.targets.nvptx.emit.headers import Headers, is_defined_here
+from treadle.targets.nvptx.emit.headers import Headers
+from treadle.targets.nvptx.emit.lines import names_section
 from treadle.targets.nvptx.emit.names import Names, quote
 from treadle.targets.nvptx.emit.variables import emit_variables
 from treadle.targets.nvptx.machine import Machine, spell_version
@@ -24,9 +25,7 @@ def _check_constant_pointers(module: Module, bodies: list[str]) -> None:
 def emit_module(module: Module, machine: Machine) -> str:
     names = Names(module)
     headers = Headers(module, machine, names)
-    bodies = [
-        emit_function(each, headers) for each in module.definitions() if is_defined_here(each) and names.is_named(each)
-    ]
+    bodies = [emit_function(each, headers) for each in module.definitions() if each.is_emitted and names.is_named(each)]
     _check_constant_pointers(module, bodies)
     variables = emit_variables(module, headers)
     prototypes = [f"{headers.of(each, each)};" for each in names.used if isinstance(each, Function)]
@@ -44,4 +43,4 @@ def emit_module(module: Module, machine: Machine) -> str:
     ]
     files = [f".file {number} {quote(path)}" for path, number in names.files.items()]
     sections = ["\n".join(lines) + "\n" for lines in (head, files, module.assembly, prototypes, variables) if lines]
-    return "\n".join(sections + bodies)
+    return "\n".join(sections + bodies + names_section(names))

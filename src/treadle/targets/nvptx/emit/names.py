@@ -36,6 +36,7 @@ class Names:
         self._names: dict[GlobalValue, str] = {}
         self._taken: set[str] = set()
         self.used: dict[GlobalValue, None] = {}  # those that code or data refers to
+        self.inlined: dict[str, str] = {}  # the label of each inlined function's name
         self.files: dict[str, int] = {}
         renamed: list[GlobalValue] = []
         for value in module.globals:

@@ -10,7 +10,7 @@ from treadle.ir.constants import ConstantInt, Undef
 from treadle.ir.image import Image, Relocation
 from treadle.ir.module import Function, GlobalVariable, Module
 from treadle.targets.nvptx.abi import checked_align, checked_size
-from treadle.targets.nvptx.emit.headers import Headers, is_defined_here, linkage_of
+from treadle.targets.nvptx.emit.headers import Headers, linkage_of
 
 _REFERENCES: Final = {"texture": ".texref", "surface": ".surfref", "sampler": ".samplerref"}
 _ADDRESS_MODES: Final = ["wrap", "clamp_to_border", "clamp_to_edge", "wrap", "mirror"]
@@ -40,7 +40,7 @@ class _Variables:
         for variable in self.variables:
             self._read(variable)
         for root in self.variables:
-            work = [(root, False)] if is_defined_here(root) or root in self.names.used else []
+            work = [(root, False)] if root.is_emitted or root in self.names.used else []
             while work:
                 variable, is_ready = work.pop()
                 if is_ready:
@@ -57,7 +57,7 @@ class _Variables:
 
     def _read(self, variable: GlobalVariable) -> None:
         contents, space = variable.initializer, variable.type.space
-        if not is_defined_here(variable) or contents is None:
+        if not variable.is_emitted or contents is None:
             return
         checked_align(variable.align, variable.loc)
         checked_size(variable.value_type, self.layout, variable.loc)
@@ -92,7 +92,7 @@ class _Variables:
             managed = " .attribute(.managed)"
         size = self.layout.size_of(type) if type.is_sized() else 0
         align = max(variable.align or (self.layout.preferred_align(type) if type.is_sized() else 1), word)
-        count = str(size // word) if size else "1" if is_defined_here(variable) else ""
+        count = str(size // word) if size else "1" if variable.is_emitted else ""
         element = f".u{8 * word}" if variable in self.images and self.images[variable].relocations else ".b8"
         return f".{spaces.NAMES[space]}{managed} .align {align} {element} {self.names.of(variable)}[{count}]"
 

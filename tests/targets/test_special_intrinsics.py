@@ -1,0 +1,87 @@
+"""The tables for tensor cores, asynchronous copies and clusters, against ptxas and LLVM."""
+
+import itertools
+import re
+import subprocess
+import sys
+
+import pytest
+
+from support import oracles
+from support.nvptx import checked_ptx, ptx_of
+from treadle import UnsupportedError
+from treadle.ir.intrinsics import find_intrinsic, instantiate, table_of
+from treadle.ir.types import VOID, TypeTable, pointer
+
+PREFIXES = ("llvm.nvvm.mma.", "llvm.nvvm.cp.", "llvm.nvvm.cp.async.bulk.", "llvm.nvvm")
+ROWS = [row for prefix in PREFIXES for row in table_of(prefix).values()]
+
+
+def immediate(row, word, flag):
+    if word == "#i1" or "g2s" in row.name:
+        return flag if word == "#i1" else 0
+    return 0 if "st.bulk" in row.name else 128 if re.search("L2|tensormap|maxnreg", row.name) else 1
+
+
+def wrapper(number, row, flag=1):
+    """A function that calls an intrinsic, with a generic or a shared pointer by turns."""
+    space = 3 * (number % 2) * ("prefetch" not in row.name)
+    name, type = instantiate(row.name, [pointer(space)] * row.is_overloaded, TypeTable())
+    parameters = [f"{field} %a{at}" for at, field in enumerate(type.fields)]
+    given = [
+        f"{word[1:]} {immediate(row, word, flag)}" if word[0] == "#" else parameter
+        for word, parameter in zip(row.words()[1:], parameters, strict=True)
+    ]
+    call = f"call {type.element} @{name}({', '.join(given)})"
+    body = call if type.element is VOID else f"%r = {call}\nstore {type.element} %r, ptr %out"
+    return f"define void @f{number}({', '.join(['ptr %out', *parameters])}) {{\n{body}\nret void }}\n"
+
+
+def module_of(rows, flag=1):
+    return "".join(wrapper(number, row, flag) for number, row in enumerate(rows))
+
+
+def needs(row):
+    return row.processors.partition(" ")[0] or f"sm_{max(row.sm, 75)}", row.version
+
+
+def test_every_template_assembles_on_the_least_target_and_version_that_it_claims():
+    for (processor, _), group in itertools.groupby(sorted(ROWS, key=needs), needs):
+        checked_ptx(module_of(group), processor)
+
+
+def instructions(ptx):
+    """Of each function, the qualifiers of its last instruction that is no move, and the shape of the operands."""
+    found = []
+    for body in ptx.split(".func")[1:]:
+        line = re.findall(r"\b(?:w?mma|..matrix|cp)\.[^;]*;", body)[-1]
+        spelling, _, operands = " ".join(line[:-1].split()).partition(" ")
+        found.append((sorted(spelling.split(".")), re.sub(r"%[a-z]+\d+|\s", "", operands)))
+    return found
+
+
+@pytest.mark.parametrize("flag", [0, 1])
+def test_llvm_makes_the_same_instructions(flag):
+    rows = [row for row in ROWS if re.match(r"llvm\.nvvm\.(w?mma|..matrix|cp)\.", row.name)]
+    text = module_of([row for row in rows if flag or "#i1" in row.signature], flag)
+    theirs = oracles.run("llc-22", "-O0", "-mtriple=nvptx64", "-mcpu=sm_100a", "-mattr=+ptx88", stdin=text).decode()
+    assert instructions(ptx_of(text, "sm_100a")) == instructions(theirs)
+
+
+def test_llvm_agrees_with_every_signature():
+    assert oracles.llvm_print(module_of(ROWS)).count("declare ") == len(ROWS)
+
+
+@pytest.mark.parametrize(
+    ("name", "processor", "words"),
+    [("cp.async.wait.all", "sm_75", "needs sm_80"), ("wgmma.fence.sync.aligned", "sm_100a", "needs one of sm_90a")],
+)
+def test_a_processor_that_lacks_one_refuses_it(name, processor, words):
+    with pytest.raises(UnsupportedError, match=f"{name} {words}"):
+        ptx_of(module_of([find_intrinsic(f"llvm.nvvm.{name}")]), processor)
+
+
+def test_an_ordinary_compile_loads_none_of_these_tables():
+    source = next(oracles.CASES.glob("kernels/*/O0.ll"))
+    script = "import sys, treadle; treadle.compile(sys.argv[1], 'sm_90'); print(*sys.modules)"
+    assert "tables.nvvm_" not in subprocess.check_output([sys.executable, "-c", script, source], text=True)
