@@ -37,7 +37,3 @@ class AmdgpuInfo(TargetInfo):
 
     def registers_for(self, bits: int) -> int:
         return (bits + 31) // 32
-
-
-def create() -> TargetInfo:
-    return AmdgpuInfo()

@@ -1,0 +1,47 @@
+"""Moves a module from one vendor's triple to another's: one lift and one lowering."""
+
+from __future__ import annotations
+
+from treadle.analysis.target_info import TargetInfo
+from treadle.analysis.verifier import verify_module
+from treadle.driver.lazy import find
+from treadle.driver.linking import link_math_library
+from treadle.driver.targets import NVPTX, BackEnd, back_end_for, mismatch
+from treadle.errors import InternalError, InvalidIRError
+from treadle.ir.module import Module
+from treadle.ir.triples import default_layout
+from treadle.passes.manager import Context
+from treadle.targets.target import MathOptions, Options
+
+
+def to_neutral(module: Module, math: MathOptions) -> Module | None:
+    """Uses up the module. None if no lift takes its triple."""
+    source = back_end_for(module.triple)
+    if source is None or not source.lift:
+        return None
+    if source is NVPTX:
+        find(f"targets.retarget.{source.lift}:lift_math")(module)
+        library = source.library(Options(source.example, math=math))
+        assert library is not None
+        library.before_linking = []  # the other vendor's library serves those operations
+        link_math_library(Context(module, TargetInfo(), 0), library, True)
+    lifted: Module = find(f"targets.retarget.{source.lift}:lift")(module)
+    return lifted
+
+
+def retarget(module: Module, back_end: BackEnd, options: Options) -> Module:
+    """Uses up the module."""
+    bits, wanted = module.layout.pointer_bits(), default_layout(back_end.triple).pointer_bits()
+    if back_end.lower and bits != wanted:
+        raise mismatch(module, options.processor, f"its pointers have {bits} bits, and those of the target {wanted}")
+    neutral = to_neutral(module, options.math) if back_end is NVPTX or back_end.lower else None
+    if neutral is None:
+        raise mismatch(module, options.processor)
+    moved: Module = neutral
+    if back_end is not NVPTX:
+        moved = find(f"targets.retarget.{back_end.lower}:lower")(neutral, back_end.triple)
+    try:
+        verify_module(moved)
+    except InvalidIRError as error:
+        raise InternalError(f"retargeting made invalid IR: {error}") from error
+    return moved
