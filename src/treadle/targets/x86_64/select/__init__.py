@@ -1,0 +1,1 @@
+"""Instruction selection: from legal IR to the machine IR."""
