@@ -29,6 +29,12 @@ int cuMemAlloc(void **at, size_t size) { IN_CONTEXT; live++; *at = malloc(size);
 int cuMemFree(void *at) { live--; free(at); return 0; }
 int cuMemcpyHtoD(void *to, const void *from, size_t size) { memcpy(to, from, size); return 0; }
 int cuMemcpyDtoH(void *to, const void *from, size_t size) { memcpy(to, from, size); return 0; }
+int cuModuleGetGlobal(void **at, size_t *size, void *module, const char *name) {
+  static float table[4];
+  IN_CONTEXT;
+  *at = table, *size = sizeof table;
+  return strcmp(name, "table") ? 500 : 0;
+}
 int leftovers(void) { return depth + live; }
 
 int cuModuleLoadDataEx(void **module, const char *ptx, unsigned count, int *keys, void **values) {

@@ -27,6 +27,10 @@ with pytest.raises(treadle.DeviceError, match="cuLaunchKernel failed with CUDA_E
     kernel.launch(2, 1, whole, whole, 1.0, 1)
 with pytest.raises(treadle.DeviceError, match="(?s)CUDA_ERROR_INVALID_PTX.*wrong target"):
     treadle.Kernel(treadle.compile(source, "sm_90"))
+kernel.write_global("table", np.float32([1, 2]))
+assert kernel.read_global("table", "f4").tolist() == [1, 2, 0, 0]
+with pytest.raises(treadle.LaunchError, match="no variable other"):
+    kernel.read_global("other")
 
 odd = source.replace("@scale", "@odd.name")
 clashing = odd + '@"odd_$_name" = addrspace(1) global i32 0'

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 import treadle
-from support.cases import DEVICES
+from support.cases import DEVICES, ready
+from support.simulating import NVPTX
+from treadle.runtime.arguments import Within
 
 SOURCE = """
 define ptx_kernel void @scale(ptr %from, ptr %to, float %by, i16 %count) "nvvm.maxntid"="64" {
@@ -58,6 +60,35 @@ def test_arrays_change_in_place(device):
 def test_refused(launch, message, device):
     with pytest.raises(treadle.LaunchError, match=message):
         treadle.Kernel(SOURCE, device=device).launch(*launch)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_pointer_into_an_array(device):
+    whole = np.arange(4, dtype=np.float32)
+    treadle.Kernel(SOURCE, device=device).launch(1, 2, Within(whole, 8), whole, 2, 2)
+    assert whole.tolist() == [4, 6, 2, 3]
+
+
+def test_opencl_refuses_a_pointer_into_an_array():
+    kernel = treadle.Kernel(NVPTX + SOURCE, device=ready("opencl"))
+    with pytest.raises(treadle.LaunchError, match="argument 1 points into the middle of an array"):
+        kernel.launch(1, 2, Within(ones(), 8), ones(), 2, 2)
+
+
+def test_a_float16_is_not_taken_for_a_bfloat():
+    source = "define ptx_kernel void @k(ptr %to, bfloat %x) {\n store bfloat %x, ptr %to\n ret void\n}"
+    kernel, out = treadle.Kernel(source, device="sim"), np.zeros(2, np.uint16)
+    kernel.launch(1, 1, out, 1.5)
+    kernel.launch(1, 1, out[1:], np.uint16(0x3FC0))
+    assert out.tolist() == [0x3FC0] * 2
+    with pytest.raises(treadle.LaunchError, match="argument 2 must be bfloat, of 2 bytes, and is float16"):
+        kernel.launch(1, 1, out, np.float16(1.5))
+
+
+@pytest.mark.parametrize("shared", [-1, 1 << 20, 1.5, "64", None])
+def test_shared_memory_is_a_whole_number_of_bytes(shared):
+    with pytest.raises(treadle.LaunchError, match=f"must be from 0 to 232448 bytes, not {shared!r}"):
+        treadle.Kernel(SOURCE, device="sim").launch(1, 4, ones(), ones(), 2.0, 4, shared=shared)
 
 
 def test_an_unknown_kernel_lists_the_others():

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import operator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from treadle.errors import LaunchError
-from treadle.ir import floats
+from treadle.ir import floats, spaces
+from treadle.ir.layout import align_up
 from treadle.ir.module import Function
-from treadle.ir.types import Type
+from treadle.ir.types import BFLOAT, Type, pointer
 from treadle.runtime.device import Argument, Buffer
 
 
@@ -25,10 +28,26 @@ class Struct:
         self.arrays = arrays
 
 
-class Marshaller:
-    """Makes the arguments of one launch."""
+class Within:
+    """A pointer to a byte of a host array, all of which the kernel may reach: `Within(array, 64)`. Not for OpenCL."""
 
-    def __init__(self, kernel: Function) -> None:
+    def __init__(self, array: NDArray[Any], offset: int, /) -> None:
+        self.array = array
+        self.offset = offset
+
+
+class Local:
+    """Shared memory for one of OpenCL's `__local` pointer parameters: `Local(1024)`, in bytes."""
+
+    def __init__(self, size: int, /) -> None:
+        self.size = operator.index(size)
+
+
+class Marshaller:
+    """Makes the arguments of one launch. `shared` grows by each `Local`."""
+
+    def __init__(self, kernel: Function, shared: int) -> None:
+        self.shared = shared
         self._kernel = kernel
         self._layout = kernel.module.layout
         self._buffers: dict[int, Buffer] = {}
@@ -54,12 +73,13 @@ class Marshaller:
     def _argument(self, value: object, type: Type, label: str) -> Argument:
         size = self._layout.store_size(type)
         sizes = (size, self._layout.size_of(type))
+        if isinstance(value, Local) or (type is pointer(spaces.SHARED) and self._kernel.convention == "spir_kernel"):
+            return self._local(value, type, label)
         if isinstance(value, Struct):
             plain = self._argument(value.record, type, label)
-            return Argument(plain.data, dict(self._field(value, name, label) for name in value.arrays))
+            return Argument(plain.data, dict(self._field(value, name, label) for name in value.arrays), True)
         if isinstance(value, np.generic):
-            fits = not type.is_float or value.dtype.kind in "fV" or type.name == "bfloat"
-            if value.nbytes not in sizes or not fits or (type.is_pointer and value.dtype.kind not in "iu"):
+            if value.nbytes not in sizes or not _takes_kind(type, value.dtype.kind):
                 raise LaunchError(f"{label} must be {type}, of {size} bytes, and is {value.dtype}, of {value.nbytes}")
             return Argument(value.tobytes()[:size])
         if isinstance(value, int | float):
@@ -67,7 +87,18 @@ class Marshaller:
         # PTX declares a pointer as an integer.
         if not (type.is_pointer or (type.is_int and type.bits == self._layout.pointer_bits())):
             raise LaunchError(f"{label} must be {type}, and is {_kind(value)}")
+        if isinstance(value, Within):
+            return Argument(bytes(size), {0: replace(self._host(value.array, label), offset=value.offset)})
         return Argument(bytes(size), {} if value is None else {0: self._buffer(value, label)})
+
+    def _local(self, value: object, type: Type, label: str) -> Argument:
+        if not isinstance(value, Local) or value.size < 1:
+            raise LaunchError(f"{label} is a __local pointer: give its size in bytes, as in Local(1024)")
+        if type is not pointer(spaces.SHARED) and type is not self._layout.index_type():  # PTX takes the offset
+            raise LaunchError(f"{label} must be {type}, and is local memory")
+        offset = align_up(self.shared, spaces.LOCAL_ARGUMENT_ALIGN)
+        self.shared = offset + value.size
+        return Argument(offset.to_bytes(self._layout.store_size(type), "little"), local=value.size)
 
     def _field(self, struct: Struct, name: str, label: str) -> tuple[int, Buffer]:
         field = dict(struct.record.dtype.fields or {}).get(name)
@@ -93,6 +124,13 @@ class Marshaller:
             return Buffer(label, data)
         self._copies.append((Buffer(label, data.copy()), data))
         return self._copies[-1][0]
+
+
+def _takes_kind(type: Type, kind: str) -> bool:
+    """Whether a NumPy scalar of this kind, if it has the right size, means the same to a parameter."""
+    if type is BFLOAT:  # NumPy's float of that size is another format, so this one is given as its bits
+        return kind != "f"
+    return kind in "fV" if type.is_float else kind in "iu" or not type.is_pointer
 
 
 def _kind(value: object) -> str:

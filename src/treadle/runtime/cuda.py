@@ -11,11 +11,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from treadle.driver import api
-from treadle.errors import DeviceError
+from treadle.errors import DeviceError, LaunchError
 from treadle.ir.clone import copy_module
 from treadle.ir.module import Module
 from treadle.runtime.device import Buffer, Launch
-from treadle.targets.nvptx.emit.names import Names
+from treadle.targets.nvptx.emit.names import Names, legal_name
 
 _LOG_BYTES = 1 << 16
 
@@ -77,12 +77,12 @@ def is_available() -> bool:
         return False
 
 
-def load(module: Module, name: str) -> CudaKernel:
+def load(module: Module, name: str, cache: bool) -> CudaKernel:
     spelt = Names(module).of(module.symbols[name])
     if spelt != name:  # settled here, since the suffix that avoids a clash depends on what the optimiser keeps
         module = copy_module(module)
         module.rename(module.symbols[name], spelt)
-    return CudaKernel(api.compile(module, driver().target(driver().current_device())).text, spelt)
+    return CudaKernel(api.compile(module, driver().target(driver().current_device()), cache=cache).text, spelt)
 
 
 class CudaKernel:
@@ -95,6 +95,24 @@ class CudaKernel:
             module = cuda.call("cuModuleLoadDataEx", ptx.encode() + b"\0", len(keys), keys, [log, len(log)], log=log)
             weakref.finalize(self, _unload, cuda, self._device, module).atexit = False
             self._function = cuda.call("cuModuleGetFunction", module, name.encode())
+        self._module = module
+
+    def _variable(self, name: str) -> tuple[object, int]:
+        status, address, size = self._cuda.api.cuModuleGetGlobal(self._module, legal_name(name).encode())
+        if status:
+            raise LaunchError(f"the module has no variable {name} in global or constant memory ({status.name})")
+        return address, size
+
+    def read(self, variable: str) -> bytes:
+        with self._cuda.on(self._device):
+            address, size = self._variable(variable)
+            data = ctypes.create_string_buffer(size)
+            self._cuda.call("cuMemcpyDtoH", ctypes.addressof(data), address, size)
+        return data.raw
+
+    def write(self, variable: str, data: bytes) -> None:
+        with self._cuda.on(self._device):
+            self._cuda.call("cuMemcpyHtoD", self._variable(variable)[0], data, len(data))
 
     def run(self, launch: Launch) -> None:
         with self.staged(launch) as parameters:
@@ -154,4 +172,6 @@ def _device_address(buffer: Buffer, copies: list[tuple[int, int, int]]) -> int:
     if buffer.host is None:
         return buffer.address
     at = buffer.host.ctypes.data
-    return next((address + at - start for start, size, address in copies if start <= at < start + size), 0)
+    return next(
+        (address + at + buffer.offset - start for start, size, address in copies if start <= at < start + size), 0
+    )

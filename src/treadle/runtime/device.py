@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -19,6 +19,7 @@ class Buffer:
     label: str  # how a report names it: "argument 2"
     host: NDArray[np.uint8] | None = None
     address: int = 0
+    offset: int = 0  # the byte of the host array at which the kernel's pointer points
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Argument:
 
     data: bytes
     buffers: dict[int, Buffer] = field(default_factory=dict)
+    is_structure: bool = False  # whether the buffers are fields, and not the parameter itself
+    local: int = 0  # the size of a __local argument, whose `data` is its offset in dynamic shared memory
 
 
 @dataclass(frozen=True)
@@ -35,13 +38,21 @@ class Launch:
     block: Extent
     shared: int  # bytes of dynamic shared memory
     arguments: list[Argument]  # one array given twice is one `Buffer` object; host arrays may also overlap in part
-    checks: bool  # the rest is for the simulator
+    checks: bool  # the rest is for the simulator: other devices print to the process's standard output
     limit: int | None  # how many instructions a thread may run; None for the simulator's default
     write: Callable[[str], object]  # takes what the kernel prints
+    resident: Sequence[Buffer] = ()  # host arrays that the simulator maps at their `address`
+    replicas: bool = False  # as `Kernel.replicas`
 
 
 class LoadedKernel(Protocol):
-    """One kernel, ready on a device. A device's module has `load(module, name) -> LoadedKernel`."""
+    """One kernel, ready on a device. A device's module has `load(module, name, cache) -> LoadedKernel`."""
 
     def run(self, launch: Launch) -> None:
         """Runs the kernel to its end."""
+
+    def read(self, variable: str) -> bytes:
+        """All of a variable in global or constant memory."""
+
+    def write(self, variable: str, data: bytes) -> None:
+        """Replaces the start of a variable, which is no shorter than `data`."""

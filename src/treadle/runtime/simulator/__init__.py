@@ -9,28 +9,34 @@ from typing import Final
 import numpy as np
 
 from treadle.driver.collector import PausedCollector
-from treadle.errors import LaunchError
+from treadle.driver.linking import with_math_library
+from treadle.driver.retargeting import to_neutral
 from treadle.ir import spaces
+from treadle.ir.clone import copy_module
 from treadle.ir.layout import align_up
 from treadle.ir.module import Module
 from treadle.ir.tables.builtins import WARP_SIZE
+from treadle.ir.triples import architecture
 from treadle.runtime.device import Launch, LoadedKernel
-from treadle.runtime.simulator.arguments import bind
+from treadle.runtime.simulator.arguments import bind, host_bytes
 from treadle.runtime.simulator.code.assemble import assemble
 from treadle.runtime.simulator.code.prepare import prepare
-from treadle.runtime.simulator.code.variables import MAX_SHARED_BYTES, Variables
+from treadle.runtime.simulator.code.variables import Variables
 from treadle.runtime.simulator.machine import Machine
 from treadle.runtime.simulator.state.memory import Memory
 from treadle.runtime.simulator.state.races import RaceDetector
 from treadle.runtime.simulator.state.threads import MAX_LANES, Batch
+from treadle.targets.target import MathOptions
 
 _BATCH_BYTES: Final = 1 << 27  # of shared and local memory
 
 
-def load(module: Module, name: str) -> LoadedKernel:
-    """Makes a kernel ready to run. The module is left as it is."""
+def load(module: Module, name: str, cache: bool = False) -> LoadedKernel:
+    """Makes a kernel ready to run. The module is left as it is, and nothing is compiled that could be cached."""
     with PausedCollector(), np.errstate(all="ignore"):
-        return _SimulatedKernel(module, name)
+        if architecture(module.triple).startswith("spir"):
+            module = to_neutral(copy_module(module), MathOptions()) or module
+        return _SimulatedKernel(with_math_library(module), name)
 
 
 class _SimulatedKernel:
@@ -41,16 +47,23 @@ class _SimulatedKernel:
         self._lock = threading.Lock()  # launches share the module's variables
 
     def run(self, launch: Launch) -> None:
-        if launch.shared > MAX_SHARED_BYTES or math.prod(launch.block) > MAX_LANES:
-            raise LaunchError(
-                f"a block may have {MAX_LANES} threads and {MAX_SHARED_BYTES} bytes of dynamic shared memory"
-            )
         with self._lock, np.errstate(all="ignore"):
             try:
                 self._run_batches(launch)
             finally:
                 self._variables.addresses.new_buffers()
                 self._release_private()
+
+    def read(self, variable: str) -> bytes:
+        with self._lock:
+            return self._variables.named(variable).data.tobytes()
+
+    def write(self, variable: str, data: bytes) -> None:
+        with self._lock:
+            region = self._variables.named(variable)
+            region.data[: len(data)] = np.frombuffer(data, np.uint8)
+            if region.unknown is not None:
+                region.unknown[: len(data)] = 0
 
     def _release_private(self) -> None:
         for region in self._variables.private():
@@ -66,12 +79,14 @@ class _SimulatedKernel:
         variables, races = self._variables, None
         variables.dynamic.size, variables.dynamic.stride = launch.shared, align_up(launch.shared + 1, 16)
         arguments = bind(self._kernel, self._program.parameters, launch.arguments, variables.addresses)
+        for buffer in launch.resident:
+            variables.addresses.lend(buffer.label, buffer.address, host_bytes(buffer))
         blocks, step = math.prod(launch.grid), self._blocks_in_a_batch(launch)
         for first in range(0, blocks, step):
             batch = Batch(launch.grid, launch.block, first, min(step, blocks - first))
             if races is not None:
                 races.next_batch(batch)
             elif launch.checks:
-                races = RaceDetector(batch)
+                races = RaceDetector(batch, launch.replicas)
             Machine(self._program, launch, Memory(variables.addresses, variables.stack, batch, races)).run(arguments)
             self._release_private()

@@ -14,14 +14,14 @@ from treadle.runtime.simulator.numeric.formats import Array, from_bits
 from treadle.runtime.simulator.state.regions import AddressSpace, Arena
 
 
-def _host(buffer: Buffer) -> Array:
+def host_bytes(buffer: Buffer) -> Array:
     if buffer.host is None:
         raise LaunchError(f"{buffer.label} is in a GPU's memory, which the simulator cannot reach")
     return buffer.host
 
 
 def _start(buffer: Buffer) -> int:
-    return int(_host(buffer).ctypes.data)
+    return int(host_bytes(buffer).ctypes.data)
 
 
 def _map_buffers(buffers: list[Buffer], addresses: AddressSpace, arena: Arena) -> dict[int, int]:
@@ -33,14 +33,13 @@ def _map_buffers(buffers: list[Buffer], addresses: AddressSpace, arena: Arena) -
             clusters.append([])
             ends.append(0)
         clusters[-1].append(buffer)
-        ends[-1] = max(ends[-1], _start(buffer) + len(_host(buffer)))
+        ends[-1] = max(ends[-1], _start(buffer) + len(host_bytes(buffer)))
     found: dict[int, int] = {}
     ranks = {id(buffer): rank for rank, buffer in enumerate(buffers)}
     for cluster, end in sorted(zip(clusters, ends[1:], strict=True), key=lambda each: ranks[id(each[0][0])]):
         first, label = cluster[0], " and ".join(buffer.label for buffer in cluster)
         region = addresses.add(label, spaces.GLOBAL, end - _start(first), 1, arena)
-        region.hold(as_strided(_host(first), (region.size,), (1,)))
-        region.read_only = not region.data.flags.writeable
+        region.hold(as_strided(host_bytes(first), (region.size,), (1,)))
         found |= {id(buffer): region.start + _start(buffer) - _start(first) for buffer in cluster}
     return found
 
@@ -56,7 +55,7 @@ def bind(
     for parameter, argument, targets in zip(kernel.arguments, arguments, slots, strict=True):
         data = bytearray(argument.data)
         for offset, buffer in argument.buffers.items():
-            data[offset : offset + size] = mapped[id(buffer)].to_bytes(size, "little")
+            data[offset : offset + size] = (mapped[id(buffer)] + buffer.offset).to_bytes(size, "little")
         if parameter.attributes.has("byval"):
             region = addresses.add(f"argument {parameter.index + 1}", spaces.GLOBAL, len(data), 1, arena)
             region.hold(np.frombuffer(data, np.uint8))

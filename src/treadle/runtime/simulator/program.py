@@ -9,6 +9,9 @@ from treadle.ir.metadata import Location
 from treadle.runtime.simulator.numeric.formats import Array, DType, Operator
 from treadle.runtime.simulator.state.taint import Held
 
+WHOLE_WARP = "a whole warp"
+"""The name of a wait for all 32 lanes, which orders no access."""
+
 Effect = Callable[..., Sequence[Held] | None]
 """Takes the machine and then the inputs, and gives the outputs."""
 

@@ -13,7 +13,7 @@ from treadle.ir.tables.builtins import WARP_SIZE
 from treadle.ir.types import I32
 from treadle.runtime.simulator.numeric.formats import Array
 from treadle.runtime.simulator.numeric.functions import combiner
-from treadle.runtime.simulator.program import Wait
+from treadle.runtime.simulator.program import WHOLE_WARP, Wait
 from treadle.runtime.simulator.state.ordering import Channel, Ordering
 from treadle.runtime.simulator.state.taint import Held, joined, picked, plain, rearranged
 from treadle.runtime.simulator.state.threads import Batch, groups, spread, where
@@ -107,6 +107,11 @@ class Warps:
         batch, lanes, name = self.batch, party.lanes, party.wait.name.removeprefix("treadle.warp.")
         mask = plain(party.values[0]).astype(np.int64)
         members = self._members(lanes, mask)
+        if name == WHOLE_WARP:
+            if (members != _EVERY_LANE).any():
+                what = "is at a matrix operation, which needs all 32 threads of its warp"
+                raise batch.fault("barrier", party.wait.loc, lanes[np.argmax(members != _EVERY_LANE)], what)
+            return []
         if self.ordering is not None:
             whole = bool((members == self._members(lanes, np.array([_EVERY_LANE]))).all())
             self.ordering.synchronise_warps(lanes, members, whole)

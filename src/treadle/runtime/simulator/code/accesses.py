@@ -88,7 +88,7 @@ def _store(x: Expressions, inst: Instruction) -> list[int]:
     return []
 
 
-def _emit_atomic(
+def emit_atomic(
     emit: Emitter, access: Access, turns: atomics.Turns, address: int, operands: list[int], flushes: bool = False
 ) -> int:
     type = emit.types[operands[0]]
@@ -117,7 +117,7 @@ def _read_modify_write(x: Expressions, inst: Instruction) -> list[int]:
     for slot, (_, bit) in zip(x.of(inst.operands[1]), emit.leaves(inst.type), strict=True):
         address = emit.immediate(op.ADD, x.one(inst.address), bit // 8)
         lane = replace(access, align=math.gcd(inst.align, bit // 8))
-        found.append(_emit_atomic(emit, lane, turns, address, [slot], flushes))
+        found.append(emit_atomic(emit, lane, turns, address, [slot], flushes))
     return found
 
 
@@ -125,7 +125,7 @@ def _compare_exchange(x: Expressions, inst: Instruction) -> list[int]:
     address, expected, new = map(x.one, inst.operands)
     access = _access(x, inst, "atomically updates", inst.operands[1].type)
     _fence(x, inst)
-    old = _emit_atomic(x.emit, access, atomics.comparing, address, [expected, new])
+    old = emit_atomic(x.emit, access, atomics.comparing, address, [expected, new])
     return [old, x.emit.compare(op.EQ, old, expected)]
 
 

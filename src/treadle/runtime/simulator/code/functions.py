@@ -19,14 +19,16 @@ from treadle.ir import spaces
 from treadle.ir.constants import ConstantInt
 from treadle.ir.metadata import Location
 from treadle.ir.module import Function, called_function, intrinsic_name
+from treadle.ir.tables.nvvm import NvvmIntrinsic
+from treadle.ir.tables.nvvm_matrices import MatrixIntrinsic
 from treadle.ir.types import I32, I64, PTR
 from treadle.ir.values import Block, Instruction
 from treadle.runtime.simulator import library
-from treadle.runtime.simulator.code import accesses, intrinsics
+from treadle.runtime.simulator.code import accesses, asynchronous, intrinsics, matrices
 from treadle.runtime.simulator.code.expressions import Expressions
 from treadle.runtime.simulator.machine import Machine
 from treadle.runtime.simulator.numeric.formats import Array
-from treadle.runtime.simulator.program import Edge, Segment, Wait
+from treadle.runtime.simulator.program import WHOLE_WARP, Edge, Segment, Wait
 
 _WAITS = ("treadle.barrier", "treadle.warp.")
 
@@ -68,12 +70,11 @@ def _is_variable(alloca: Instruction) -> bool:
     """Whether an alloca is only ever loaded and stored whole, and so can live in slots."""
     for use in alloca.uses:
         user = use.user
-        whole = (
-            user.operands[0] if user.opcode == op.STORE and use.index == 1 else user if user.opcode == op.LOAD else None
-        )
-        if (whole is None or whole.type is not alloca.source_type) and not intrinsic_name(user).startswith(
-            "llvm.lifetime"
-        ):
+        if user.opcode == op.LOAD or (user.opcode == op.STORE and use.index == 1):
+            moved = user if user.opcode == op.LOAD else user.operands[0]
+            if moved.type is not alloca.source_type:
+                return False
+        elif not intrinsic_name(user).startswith("llvm.lifetime"):
             return False
     return not alloca.source_type.is_aggregate
 
@@ -90,6 +91,7 @@ class FunctionTranslator:
         self.ranks = {item: rank for rank, item in enumerate(self.order)}
         self.variables: dict[object, list[int]] = {}
         self.forwarded: dict[object, list[int]] = {}  # what each variable holds, if this segment has used it
+        self.gathered: Segment | None = None  # the last one that only whole warps run
 
     def translate(self) -> None:
         emit, own, instructions = self.emit, self.own, self.function.instructions()
@@ -219,6 +221,11 @@ class FunctionTranslator:
             return self._enter(call, self.callees[callee])
         if name.startswith(_WAITS) and name != "treadle.warp.active":
             return self._wait(call, name, callee.name)
+        if isinstance(callee.intrinsic, MatrixIntrinsic):
+            self._gather_warp(call)
+            return matrices.translate(x, call, callee.intrinsic)
+        if isinstance(callee.intrinsic, NvvmIntrinsic) and callee.intrinsic.is_primitive:
+            return asynchronous.translate(x, call, name)
         if name == "treadle.exit":
             self._begin(Segment(call.loc))
         elif name == "llvm.va_start":
@@ -236,6 +243,14 @@ class FunctionTranslator:
         self.emit.segment.wait = Wait(name, key, inputs, outputs, call.loc, after)
         self._begin(after)
         return outputs
+
+    def _gather_warp(self, call: Instruction) -> None:
+        """Lanes that have come together stay so to the end of their segment."""
+        if self.emit.segment is not self.gathered:
+            after, everyone = Segment(call.loc), self.emit.number(I32, -1)
+            self.emit.segment.wait = Wait(WHOLE_WARP, f"{WHOLE_WARP} {id(after)}", [everyone], [], call.loc, after)
+            self._begin(after)
+            self.gathered = after
 
     def _enter(self, call: Instruction, callee: Callee) -> list[int]:
         emit, before, after = self.emit, self.emit.segment, Segment(call.loc)

@@ -9,13 +9,13 @@ from treadle.analysis.target_info import TargetInfo
 from treadle.errors import LaunchError, UnsupportedError
 from treadle.formats.ptx.inline import expand_assembly
 from treadle.ir import opcodes as op
-from treadle.ir.attributes import NO_ATTRIBUTES, AttributeList, Attributes
+from treadle.ir import spaces
 from treadle.ir.builder import Builder
 from treadle.ir.clone import ModuleCloner
-from treadle.ir.constants import FALSE
 from treadle.ir.module import Function, Module, called_function
-from treadle.ir.types import I64, PTR, VOID
+from treadle.ir.types import PTR, VOID
 from treadle.ir.values import CallSite, InlineAsm, Instruction, Value
+from treadle.passes.edits import copy_pointee
 from treadle.passes.manager import Context
 from treadle.runtime.simulator.library import BAD_CALL, ROUTINES
 from treadle.targets.nvptx.dialect import expand_dialect
@@ -58,6 +58,10 @@ def _extract(source: Module, name: str) -> Function:
     module.constants = source.constants.copy(module.types)
     cloner = ModuleCloner(module)
     kernel = cloner.value(original)
+    for variable in source.variables():  # the host may read and set these, whether or not the kernel does
+        contents, is_visible = variable.initializer, not variable.is_local and variable.type.space != spaces.SHARED
+        if is_visible and contents is not None and not contents.tracked:
+            cloner.value(variable)
     cloner.finish()
     assert isinstance(kernel, Function)
     return kernel
@@ -65,9 +69,7 @@ def _extract(source: Module, name: str) -> Function:
 
 def _may_be_called_indirectly(function: Function) -> bool:
     runnable = not function.is_declaration or function.name in ROUTINES
-    return runnable and any(
-        called_function(use.user) is not function or use.index != len(use.user.operands) - 1 for use in function.uses
-    )
+    return runnable and not function.is_only_called()
 
 
 def _is_only_read(pointer: Value) -> bool:
@@ -84,16 +86,8 @@ def _is_only_read(pointer: Value) -> bool:
 def _copy_byval_arguments(function: Function, is_kernel: bool) -> None:
     for argument in function.arguments:
         type = argument.attributes.type("byval")
-        if type is None or (is_kernel and _is_only_read(argument)):
-            continue
-        builder, layout = Builder(function.entry, function.entry.first), function.module.layout
-        align = argument.attributes.number("align") or layout.align_of(type)
-        copy = builder.alloca(type, align, name=argument.name)
-        argument.replace_uses(builder.cast(op.ADDRSPACECAST, copy, argument.type))
-        size = builder.integer(I64, layout.size_of(type))
-        call = builder.intrinsic("llvm.memcpy", [copy.type, argument.type, I64], [copy, argument, size, FALSE])
-        assert isinstance(call, Instruction)
-        call.site = CallSite(AttributeList(NO_ATTRIBUTES, NO_ATTRIBUTES, [Attributes({"align": align})] * 2))
+        if type is not None and not (is_kernel and _is_only_read(argument)):
+            copy_pointee(argument, type)
 
 
 def _pack_variadic_arguments(call: Instruction) -> None:

@@ -7,7 +7,7 @@ from typing import Final
 
 import numpy as np
 
-from treadle.errors import LimitError, LinkError, UnsupportedError
+from treadle.errors import LaunchError, LimitError, LinkError, UnsupportedError
 from treadle.ir import spaces
 from treadle.ir.constants import Undef
 from treadle.ir.image import Image
@@ -16,7 +16,7 @@ from treadle.ir.module import GlobalValue, GlobalVariable, Module
 from treadle.runtime.simulator.state.memory import STACK_BYTES
 from treadle.runtime.simulator.state.regions import FUNCTIONS_START, AddressSpace, Region, base_of
 
-MAX_SHARED_BYTES: Final = 1 << 20
+_DYNAMIC_BYTES: Final = 1 << 20  # of addresses: more than `Kernel` lets a launch ask for
 
 
 def readable_name(name: str) -> str:
@@ -35,11 +35,14 @@ class Variables:
         self.layout = module.layout
         self.addresses = AddressSpace(module.layout.pointer_bits())
         self.stack = self.addresses.add("the stack", spaces.LOCAL, STACK_BYTES, 1 << 16)
-        self.dynamic = self.addresses.add("dynamic shared memory", spaces.SHARED, MAX_SHARED_BYTES, 1 << 16)
+        self.dynamic = self.addresses.add("dynamic shared memory", spaces.SHARED, _DYNAMIC_BYTES, 1 << 16)
         self.flat: dict[GlobalValue, int] = {}
         for number, function in enumerate(module.functions()):
             self.flat[function] = FUNCTIONS_START + 16 * number
-        regions = {variable: self._place(variable) for variable in module.variables() if variable.uses}
+        regions = {
+            variable: self._place(variable) for variable in module.variables() if variable.uses or variable.initializer
+        }
+        self._named = {variable.name: region for variable, region in regions.items() if not base_of(region.space)}
         for variable, region in regions.items():
             self.flat[variable] = region.start
         for variable, region in regions.items():
@@ -76,6 +79,11 @@ class Variables:
             address = (self.flat[each.symbol] - base_of(each.space) + each.addend) % (1 << 8 * each.size)
             image.data[each.offset : each.offset + each.size] = address.to_bytes(each.size, "little")
         region.hold(np.frombuffer(image.data, np.uint8))
+
+    def named(self, name: str) -> Region:
+        if name not in self._named:
+            raise LaunchError(f"the module has no variable {name} in global or constant memory")
+        return self._named[name]
 
     def private(self) -> list[Region]:
         """The regions of which each block or thread has a copy."""

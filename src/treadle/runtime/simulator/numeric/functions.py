@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Callable
 from typing import Final
 
@@ -33,6 +32,7 @@ from treadle.runtime.simulator.numeric.operators import (
     on_bits,
     to_integer,
 )
+from treadle.runtime.simulator.numeric.special import MATH
 
 Maker = Callable[[list[Type], Type], Operator]
 _ONES: Final = np.array([byte.bit_count() for byte in range(256)], np.uint8)
@@ -204,6 +204,7 @@ _PRECISE: Final[dict[str, Operator]] = {
 }  # fmt: skip
 
 FUNCTIONS: Final[dict[str, Maker]] = {
+    **{f"treadle.math.{name}": _precise(function) for name, function in MATH.items()},
     **{name: _integer(name, one) for name, one in arithmetic.INTEGER_INTRINSICS.items()},
     **{f"llvm.{name}": _exact(function) for name, function in _EXACT.items()},
     **{f"llvm.{name}": _precise(function) for name, function in _PRECISE.items()},
@@ -231,7 +232,7 @@ FUNCTIONS: Final[dict[str, Maker]] = {
     "llvm.convert.to.fp16": lambda given, result: lambda x: as_bits(rounding.from_double(HALF, to_double(given[0], x))),
     "llvm.convert.from.fp16": lambda given, result: lambda x: cast(op.FPEXT, HALF, result)(x.view(np.float16)),
     "llvm.ptrmask": lambda given, result: lambda pointer, mask: pointer & ~wrapper(result)(~mask),
-    "treadle.approximate.rsqrt": _precise(lambda x: 1 / np.sqrt(x)),
+    "treadle.approximate.rsqrt": _precise(MATH["rsqrt"]),
     "treadle.rounded.fadd": _directed(rounding.add),
     "treadle.rounded.fmul": _directed(rounding.multiply),
     "treadle.rounded.fdiv": _directed(rounding.divide),
@@ -247,7 +248,7 @@ FUNCTIONS: Final[dict[str, Maker]] = {
 PAIRS: Final[dict[str, list[Maker]]] = {
     **{name: _overflow(*how) for name, how in arithmetic.OVERFLOW_INTRINSICS.items()},
     "llvm.sincos": [_precise(np.sin), _precise(np.cos)],
-    "llvm.sincospi": [_precise(lambda x: np.sin(math.pi * (x % 2))), _precise(lambda x: np.cos(math.pi * (x % 2)))],
+    "llvm.sincospi": [_precise(MATH["sinpi"]), _precise(MATH["cospi"])],
     "llvm.modf": [_precise(lambda x: np.modf(x)[0]), _exact(np.trunc)],
     "llvm.frexp": [
         _precise(lambda x: np.frexp(x)[0]),

@@ -12,6 +12,7 @@ from treadle.ir import spaces
 from treadle.ir.layout import power_of_two_above
 from treadle.ir.metadata import Location
 from treadle.runtime.simulator.numeric.formats import UNSIGNED, Array
+from treadle.runtime.simulator.state.copies import Copies
 from treadle.runtime.simulator.state.races import Access, RaceDetector
 from treadle.runtime.simulator.state.regions import AddressSpace, Region, base_of
 from treadle.runtime.simulator.state.taint import Held, Tainted, joined, picked, plain, tainted
@@ -31,6 +32,7 @@ class Memory:
         self.stack = stack
         self.batch = batch
         self.races = races
+        self.copies = None if races is None else Copies(batch, races)
         self.tops = np.zeros(batch.size, np.int64)  # of each lane's stack
         self.origins: dict[tuple[Location, str], int] = {}  # the loads that have given uninitialised values
         self.uninitialised: KernelFault | None = None
@@ -85,6 +87,8 @@ class Memory:
             if shared and self.races is not None:
                 region.unknown = np.full(len(region.data), 255, np.uint8)
         index: Array = (self.batch.block_of.take(lanes) if shared else lanes) * region.stride + offset
+        if self.copies is not None and region in self.copies.marks:
+            self.copies.check(access, region, lanes, index)
         return index
 
     def _require(self, access: Access, lanes: Array, flat: Array, inside: Array) -> None:
@@ -152,7 +156,11 @@ class Memory:
             region, chosen, lanes, index = part
             self.require_writable(access, part)
             if races := self.watcher(region):
-                races.check(access, region, lanes, index)
+                if races.allows_replicas and region.space == spaces.SHARED and not access.strong:
+                    values = [plain(piece if chosen is None else picked(piece, chosen)) for piece in pieces]
+                    races.check_replicated(access, region, lanes, index, values)
+                else:
+                    races.check(access, region, lanes, index)
                 if access.strong:
                     races.release(region, lanes, index)
             first = spread(index >> access.unit.bit_length() - 1, len(lanes))

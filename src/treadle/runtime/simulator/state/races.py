@@ -86,7 +86,8 @@ class _Shadow:
 class RaceDetector:
     """For one launch."""
 
-    def __init__(self, batch: Batch) -> None:
+    def __init__(self, batch: Batch, allows_replicas: bool) -> None:
+        self.allows_replicas = allows_replicas
         self._accesses = [Access(NOWHERE, "reads", 0, 0, 0, 0)]  # by time, which starts at 1
         self._starts: list[tuple[int, int]] = [(1, 0)]  # each batch's first time and first thread
         self._shadows: dict[Region, _Shadow] = {}
@@ -126,6 +127,18 @@ class RaceDetector:
             own.logged += len(lanes) + 64
             if own.logged > _LOG_LIMIT:
                 self._fold(shadow, own)
+
+    def check_replicated(self, access: Access, region: Region, lanes: Array, index: Array, values: list[Array]) -> None:
+        """Checks a write, but for the places to which several of its lanes write one value."""
+        order = np.argsort(index, kind="stable")
+        pairs = np.flatnonzero(index[order[1:]] == index[order[:-1]])
+        first, second = order[pairs], order[pairs + 1]
+        if len(pairs) and all(len(value) == 1 or (value[first] == value[second]).all() for value in values):
+            alone = np.ones(len(lanes), bool)
+            alone[first] = alone[second] = False
+            lanes, index = lanes[alone], index[alone]
+        if len(lanes):
+            self.check(access, region, lanes, index)
 
     def _fold(self, shadow: _Shadow, history: _History) -> None:
         for time, lanes, index in history.log:
@@ -203,9 +216,8 @@ class RaceDetector:
                 thread, time = self._author(max(later, stamp))
                 if later > stamp and self._accesses[time].observes:
                     near = [np.array([each]) for each in (lane, later % MAX_LANES, time)]
-                    if (time >= ordering.start and ordering.synchronised(*near)[0]) or ordering.acquired(
-                        lane, thread, time
-                    ):
+                    has_met = time >= ordering.start and ordering.synchronised(*near)[0]
+                    if has_met or ordering.acquired(lane, thread, time):
                         return True
         return False
 

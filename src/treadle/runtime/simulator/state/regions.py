@@ -85,6 +85,7 @@ class AddressSpace:
         self.pointer_bits = pointer_bits
         self.allocations: dict[int, Region] = {}  # on the heap
         self.heap_bytes = 0
+        self._lent: list[int] = []
         wide = pointer_bits > 32
         self.arenas = {
             space: Arena(f"{spaces.NAMES[space]} memory", start, end, 1 << 16)
@@ -96,7 +97,14 @@ class AddressSpace:
         self.heap = Arena("heap memory", heap_at, self._buffers_at, 1 << 12)
 
     def add(self, label: str, space: int, size: int, align: int = 1, arena: Arena | None = None) -> Region:
-        region = Region(label, space, (arena or self.arenas[space]).take(size, align), size)
+        return self._insert(Region(label, space, (arena or self.arenas[space]).take(size, align), size))
+
+    def lend(self, label: str, start: int, data: Array) -> None:
+        """Maps a buffer for one launch at an address of the caller's, which is in no window or arena."""
+        self._insert(Region(label, spaces.GLOBAL, start, len(data))).hold(data)
+        self._lent.append(start)
+
+    def _insert(self, region: Region) -> Region:
         position = bisect.bisect(self.starts, region.start)
         self.starts.insert(position, region.start)
         self.regions.insert(position, region)
@@ -104,6 +112,9 @@ class AddressSpace:
 
     def new_buffers(self) -> Arena:
         """Unmaps the last launch's buffers, and gives the arena for the next one's."""
+        while self._lent:
+            position = bisect.bisect_left(self.starts, self._lent.pop())
+            del self.starts[position], self.regions[position]
         first = bisect.bisect(self.starts, self._buffers_at)
         del self.starts[first:], self.regions[first:]
         return Arena("buffers", self._buffers_at, self._end, self._gap)

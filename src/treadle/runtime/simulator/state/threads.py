@@ -26,6 +26,7 @@ MAX_LANES: Final = 1 << LANE_BITS
 
 _TOOLKIT: Final = re.compile(
     r"(^|/)(usr|cuda[-\d.]*|cu\d+|nvidia/\w+|clang/[\d.]+|targets/[\w-]+)/(bin/+\.\./+)?include/"
+    r"|/triton/language/"
 )
 
 
