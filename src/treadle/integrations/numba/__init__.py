@@ -1,0 +1,57 @@
+"""Makes treadle the compiler of Numba-CUDA and, where there is no GPU, its device. docs/numba.md is the manual."""
+
+from __future__ import annotations
+
+import importlib.util
+
+from treadle.errors import DeviceError, OptionError
+from treadle.integrations.numba import compiler, driver, launcher, lines, mlir
+from treadle.integrations.seams import Seams
+from treadle.runtime import cuda
+
+__all__ = ["install", "uninstall"]
+
+_SEAMS = Seams("numba-cuda", "0.30.4", "numba")
+_MLIR_SEAMS = Seams("numba-cuda-mlir", "0.6.1", "numba")
+_installed_with: list[object] = []
+
+
+def install(device: str = "auto", *, checks: bool = True, limit: int | None = None) -> None:
+    """From now on, `@cuda.jit` compiles through treadle.
+
+    `device` is "cuda", "sim", or "auto" for the GPU if there is one and else the simulator. `checks` and `limit` are
+    the simulator's, as for `treadle.Kernel`.
+    """
+    if device not in ("auto", "cuda", "sim"):
+        raise OptionError(f"there is no device '{device}' for Numba: give auto, cuda or sim")
+    simulating = device == "sim" or not cuda.is_available()
+    if simulating and device == "cuda":
+        raise DeviceError("there is no NVIDIA GPU: give device='sim' for the simulator")
+    if _installed_with == [simulating, checks, limit]:
+        return  # and the device's arrays live on
+    _installed_with.clear()
+    with _MLIR_SEAMS.installing(), _SEAMS.installing():
+        has_mlir = importlib.util.find_spec("numba_cuda_mlir") is not None
+        if has_mlir:
+            mlir.install(_MLIR_SEAMS, not simulating)
+        if not has_mlir or importlib.util.find_spec("numba_cuda") is not None:
+            _install_in_numba_cuda(simulating, checks, limit)
+    _installed_with[:] = [simulating, checks, limit]
+
+
+def _install_in_numba_cuda(simulating: bool, checks: bool, limit: int | None) -> None:
+    if _SEAMS.find("numba.cuda.core.config:ENABLE_CUDASIM"):
+        raise OptionError("NUMBA_ENABLE_CUDASIM is set, so Numba compiles nothing: unset it to use treadle")
+    libraries = compiler.install(_SEAMS, simulating)
+    if simulating:
+        lines.install(_SEAMS)
+        launcher.install(_SEAMS, libraries, driver.install(_SEAMS), checks, limit)
+    else:
+        compiler.load_on_gpu(_SEAMS, libraries)
+
+
+def uninstall() -> None:
+    """Gives Numba its own compiler and driver back. Arrays on the simulated device are lost."""
+    _installed_with.clear()
+    _SEAMS.uninstall()
+    _MLIR_SEAMS.uninstall()

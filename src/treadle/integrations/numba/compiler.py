@@ -1,0 +1,175 @@
+"""Takes the place of libNVVM and the linker: from the IR of one of Numba's code libraries to one PTX module."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, NoReturn
+from weakref import WeakKeyDictionary
+
+from treadle.driver import api
+from treadle.errors import LinkError, UnsupportedError
+from treadle.integrations.numba import float16
+from treadle.integrations.seams import Seams
+
+LIBRARY = "numba.cuda.codegen:CUDACodeLibrary"
+
+_EXTERNAL = re.compile(r"(?m)^\.extern \.func\s+(?:\([^)]*\)\s*)?([\w$]+)")
+_DRIVERS_OWN = {"vprintf", "malloc", "free", "__assertfail"}
+# What the functions are for that Numba takes from CUDA C++, by a pattern of their names.
+_FEATURES = {
+    "^NRT_": "allocating arrays in a kernel",
+    "nocopy.*reshape": "reshaping an array in a kernel",
+    "^cudaCG": "a cooperative group",
+    "fp8": "8-bit floats",
+    "bfloat16": "bfloat16",
+}
+
+
+def compile_modules(modules: Iterable[str | bytes], options: dict[str, Any], cache: bool = True) -> str:
+    """PTX for the first module, with what it needs from the others. `options` are libNVVM's, as Numba spells them."""
+    given = {name.replace("-", "_"): value for name, value in options.items()}
+    if "gen_lto" in given:
+        refuse_lto_ir()
+    given.pop("g", None)  # line tables come from the IR, and treadle describes no variables
+    target, level = given.pop("arch", "compute_75").replace("compute_", "sm_"), given.pop("opt", 3)
+    fast = bool(given.pop("fastmath", False))
+    floats: dict[str, Any] = {"fma": level > 0}  # as libNVVM does by default
+    floats |= {name: bool(given.pop(name)) for name in ("fma", "ftz", "prec_div", "prec_sqrt") if name in given}
+    if given:
+        raise UnsupportedError(f"libNVVM's option {', '.join(given)} is not supported")
+    first, *others = (_completed(each) if isinstance(each, str) else each for each in modules)
+    # Numba keeps the others in a set, whose order would defeat the cache.
+    return api.compile(
+        first, target, opt_level=level, link=sorted(others, key=str), fast_math=fast, cache=cache, **floats
+    ).text
+
+
+def _completed(module: str) -> str:
+    """Numba declares libdevice's void functions, such as sincos, to give its `None`, which is a null pointer."""
+    if 'declare i8* @"__nv_' in module:
+        module = module.replace('declare i8* @"__nv_', 'declare void @"__nv_')
+        module = module.replace('= call i8* @"__nv_', '= bitcast i8* null to i8*\n  call void @"__nv_')
+    return float16.define(module)
+
+
+def refuse_lto_ir(*_: object, **__: object) -> NoReturn:
+    raise UnsupportedError("treadle makes PTX, and not NVIDIA's LTO-IR: give output='ptx'")
+
+
+def refuse_cuda_source(source: object, name: str, *_: object, **__: object) -> NoReturn:
+    raise UnsupportedError(f"{name} is CUDA C++, which treadle does not compile")
+
+
+class Libraries:
+    """What has been made of each code library.
+
+    Numba's own fields for that are never read or written, so its code and treadle's cannot mix, in memory or on disk.
+    """
+
+    def __init__(self, seams: Seams) -> None:
+        self._made: WeakKeyDictionary[object, dict[object, Any]] = WeakKeyDictionary()
+        self._config = seams.find("numba.cuda.core.config")
+        self._define_atomics = seams.find("numba.cuda.cudadrv.nvvm:llvm_replace", "llvmir")
+        self._ptx_source = seams.find("numba.cuda.cudadrv.linkable_code:PTXSource")
+        self._float16_warning = seams.find("numba.cuda._internal.cuda_fp16:shim_obj.setup_callback")
+
+    def once(self, library: object, key: object, make: Callable[[], Any]) -> Any:
+        made = self._made.setdefault(library, {})
+        if key not in made:
+            made[key] = make()
+        return made[key]
+
+    def compile_ir(self, llvmir: str | list[str], **options: Any) -> bytes:
+        modules = [llvmir] if isinstance(llvmir, str) else llvmir
+        return compile_modules(map(self._define_atomics, dict.fromkeys(modules)), options).encode()
+
+    def _processor(self, library: Any, cc: object) -> str:
+        return "".join(map(str, self._config.FORCE_CUDA_CC or library._ensure_cc(cc)))
+
+    def ptx(self, library: Any, cc: object = None) -> str:
+        """One module, even for a debug build, which Numba would compile in parts."""
+        arch = f"compute_{self._processor(library, cc)}"
+
+        def make() -> str:
+            text = self.compile_ir(library.llvm_strs, **library._nvvm_options, arch=arch).decode().strip()
+            if self._config.DUMP_ASSEMBLY:
+                print(f"ASSEMBLY {library.name}".center(80, "-"), text, "=" * 80, sep="\n")
+            return text
+
+        return str(self.once(library, arch, make))
+
+    def linked(self, library: Any, cc: object = None) -> str:
+        """The PTX that a device loads: with the files of `link=`, and with nothing left undefined."""
+        text, sources, others = self.ptx(library, cc), [], []
+        for file in library._linking_files:
+            if isinstance(file, self._ptx_source):
+                sources.append(file.data if isinstance(file.data, bytes) else file.data.encode())
+            elif isinstance(file, str | os.PathLike) and Path(file).suffix == ".ptx":
+                sources.append(Path(file))
+            elif getattr(file, "setup_callback", None) is not self._float16_warning:
+                others.append(os.path.basename(getattr(file, "name", file)))
+        if sources:
+            target, ordered = f"sm_{self._processor(library, cc)}", sorted(sources, key=str)
+            text = api.compile(text, target, link=ordered, cache=True).text
+        if missing := [name for name in _EXTERNAL.findall(text) if name not in _DRIVERS_OWN]:
+            _refuse_undefined(library.name, missing, sorted(others))
+        return text
+
+    def callbacks(self, library: Any) -> tuple[list[object], list[object]]:
+        """Those for loading and unloading the module. That of float16 only warns of a slowness that is gone."""
+        setup = [each for each in library._setup_functions if each is not self._float16_warning]
+        return setup, library._teardown_functions
+
+
+def _refuse_undefined(kernel: str, missing: list[str], files: list[str]) -> NoReturn:
+    for pattern, feature in _FEATURES.items():
+        if found := [name for name in missing if re.search(pattern, name)]:
+            raise UnsupportedError(f"{kernel} uses {feature}, for which Numba needs CUDA C++ ({found[0]})")
+    calls = f"{kernel} calls {', '.join(missing)}"
+    if files:
+        raise UnsupportedError(f"{calls}: treadle links PTX, and not CUDA C++ or a binary such as {', '.join(files)}")
+    if all(name.endswith("_nbst") for name in missing):
+        raise UnsupportedError(f"{calls}, for which Numba needs CUDA C++")
+    raise LinkError(f"{calls}, which nothing defines")
+
+
+def install(seams: Seams, simulating: bool) -> Libraries:
+    libraries, context = Libraries(seams), seams.find("numba.cuda.cudadrv.devices:get_context")
+    seams.replace("numba.cuda.cudadrv.nvvm:compile_ir", libraries.compile_ir, "llvmir")
+    seams.replace(f"{LIBRARY}.get_asm_strs", lambda self, cc=None: [libraries.ptx(self, cc)], "self cc")
+    seams.replace(f"{LIBRARY}.get_lto_ptx", lambda self, cc=None: libraries.linked(self, cc), "self cc")
+    seams.replace(f"{LIBRARY}.get_ltoir", refuse_lto_ir, "self cc")
+    seams.replace("numba.cuda.cudadrv.nvrtc:compile", refuse_cuda_source, "src name")
+    seams.replace("numba.cuda.cudadrv.nvrtc:get_lowest_supported_cc", lambda: (5, 0))
+    seams.replace(
+        "numba.cuda.codegen:JITCUDACodegen.magic_tuple",  # part of the key of Numba's on-disk cache
+        lambda self: ("treadle", simulating, tuple(context().device.compute_capability)),
+    )
+    return libraries
+
+
+def load_on_gpu(seams: Seams, libraries: Libraries) -> None:
+    """Numba assembles, loads and launches the PTX as it would its own, so streams stay asynchronous."""
+    context = seams.find("numba.cuda.cudadrv.devices:get_context")
+    new_linker = seams.find("numba.cuda.cudadrv.driver:_Linker", "max_registers lineinfo cc lto")
+
+    def get_cubin(self: Any, cc: object = None) -> Any:
+        def assemble() -> Any:
+            linker = new_linker(max_registers=self._max_registers, cc=self._ensure_cc(cc), lto=False)
+            linker.add_ptx(libraries.linked(self, cc).encode())
+            return linker.complete()
+
+        return libraries.once(self, ("cubin", self._ensure_cc(cc)), assemble)
+
+    def get_cufunc(self: Any) -> Any:
+        def load() -> Any:
+            module = context().create_module_image(get_cubin(self), *libraries.callbacks(self))
+            return module.get_function(self._entry_name)
+
+        return libraries.once(self, ("function", context().device.id), load)
+
+    seams.replace(f"{LIBRARY}.get_cubin", get_cubin, "self cc")
+    seams.replace(f"{LIBRARY}.get_cufunc", get_cufunc, "self")

@@ -1,0 +1,144 @@
+"""Loads a code library's PTX on the simulator, and runs it with the parameters that Numba has prepared."""
+
+from __future__ import annotations
+
+import ctypes
+import inspect
+import math
+import re
+import threading
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any, NoReturn
+
+import numpy as np
+
+from treadle.errors import UnsupportedError
+from treadle.integrations.numba.compiler import LIBRARY, Libraries
+from treadle.integrations.numba.memory import Memory
+from treadle.integrations.seams import Seams
+from treadle.ir.tables.builtins import MAX_THREADS
+from treadle.runtime.device import Buffer
+from treadle.runtime.kernel import Kernel
+
+_ARRAYS = "numba.cuda.cudadrv.devicearray"
+
+
+def _refuse_machine_code(*_: object, **__: object) -> NoReturn:
+    raise UnsupportedError("the simulator runs PTX: it has no cubin or SASS, nor their counts of registers and bytes")
+
+
+class _Attributes:
+    regs = shared = local = const = property(_refuse_machine_code)
+
+    def __init__(self, ptx: str) -> None:
+        bound = re.search(r"(?m)^\s*\.maxntid ([\d, ]+)", ptx)
+        self.maxthreads = min(math.prod(map(int, bound[1].split(","))), MAX_THREADS) if bound else MAX_THREADS
+        self.max_threads_per_block = self.maxthreads
+
+
+class _Function:
+    """What Numba uses of its loaded function, of that one's module, and of `cuda.core`'s kernel, all in one."""
+
+    initialized = True
+
+    def __init__(self, device: _Device, ptx: str, name: str) -> None:
+        self.name, self.handle = name, 0
+        self.module = self.kernel = self
+        self.attrs = self.attributes = _Attributes(ptx)
+        self.loaded = Kernel(ptx, name, "sim", checks=device.checks, limit=device.limit)
+        self.symbols: dict[str, int] = {}  # where the host finds a copy of each variable that it has asked for
+        self._device = device
+
+    def get_global_symbol(self, name: str) -> tuple[object, int]:
+        memory = self._device.memory
+        if name not in self.symbols:
+            self.symbols[name] = memory.add(self.loaded.read_global(name))
+        size = len(memory.allocations[self.symbols[name]])
+        return self._device.pointer(None, self.symbols[name], size), size
+
+    def set_shared_memory_carveout(self, carveout: int) -> None:
+        """A hint for a cache, which the simulator lacks."""
+
+    def cache_config(self, **preferences: bool) -> None:
+        """Another."""
+
+
+class _Names(threading.local):
+    """What the kernel that this thread is launching calls its arrays, for reports."""
+
+    def __init__(self) -> None:
+        self.of_objects: dict[int, str] = {}
+        self.given: dict[int, str] = {}  # by address
+
+    def start(self, function: Callable[..., object], arguments: tuple[object, ...]) -> None:
+        self.of_objects, self.given = {}, {}
+        for name, argument in zip(inspect.signature(function).parameters, arguments, strict=False):
+            self.of_objects.setdefault(id(argument), name)
+
+
+class _Device:
+    def __init__(self, seams: Seams, memory: Memory, checks: bool, limit: int | None) -> None:
+        self.memory, self.checks, self.limit = memory, checks, limit
+        self.pointer = seams.find("numba.cuda.cudadrv.driver:MemoryPointer", "context pointer size")
+        self._auto_device = seams.find(f"{_ARRAYS}:auto_device", "obj stream copy user_explicit")
+        self._lock = threading.Lock()
+        self.names = _Names()
+
+    def to_device(
+        self, obj: object, stream: object = 0, copy: bool = True, user_explicit: bool = False
+    ) -> tuple[object, bool]:
+        """A view of an argument on the device, and whether it is a copy. Numba would have `cuda.core` make that."""
+        array, is_new = self._auto_device(obj, 0, copy, user_explicit)
+        view = array._strided_memory_view_shim
+        if id(obj) in self.names.of_objects:
+            self.names.given[view.ptr or 0] = self.names.of_objects[id(obj)]
+        fields = {name: getattr(view, name) for name in view.__slots__}
+        return SimpleNamespace(**fields | {"ptr": view.ptr or 0}, owner=array), is_new
+
+    def launch(self, stream: object, config: Any, function: _Function, *parameters: Any) -> None:
+        kernel, allocations = function.loaded, self.memory.allocations
+        with self._lock:
+            for name, address in function.symbols.items():
+                kernel.write_global(name, allocations[address])
+            kernel.resident = self._resident()
+            try:
+                kernel.launch(config.grid, config.block, *map(_scalar, parameters), shared=config.shmem_size)
+            finally:
+                kernel.resident = ()
+            for name, address in function.symbols.items():
+                allocations[address][:] = kernel.read_global(name)
+
+    def _resident(self) -> list[Buffer]:
+        """Every allocation, since a kernel may also hold a pointer as a constant, or load one."""
+        labels = {self.memory.start_of(address): f"the array '{name}'" for address, name in self.names.given.items()}
+        allocations = list(self.memory.allocations.items())
+        return [Buffer(labels.get(address, "a device array"), data, address) for address, data in allocations]
+
+
+def _scalar(value: Any) -> object:
+    return np.asarray(value)[()] if isinstance(value, ctypes._SimpleCData) else value
+
+
+def install(seams: Seams, libraries: Libraries, memory: Memory, checks: bool, limit: int | None) -> None:
+    device = _Device(seams, memory, checks, limit)
+
+    def load(library: Any) -> _Function:
+        ptx = libraries.linked(library)
+        if any(libraries.callbacks(library)):
+            raise UnsupportedError("the simulator has no module to give to a setup_callback or teardown_callback")
+        return _Function(device, ptx, library._entry_name)
+
+    def call(self: Any, args: tuple[object, ...], launch_config: object) -> None:
+        device.names.start(self.py_func, args)
+        numbas_call(self, args, launch_config)
+
+    numbas_call = seams.replace("numba.cuda.dispatcher:CUDADispatcher.call", call, "self args launch_config")
+    seams.replace(f"{LIBRARY}.get_cufunc", lambda self: libraries.once(self, "function", lambda: load(self)), "self")
+    seams.replace(f"{LIBRARY}.get_cubin", _refuse_machine_code, "self cc")
+    seams.replace(f"{_ARRAYS}:_to_strided_memory_view", device.to_device, "obj stream copy user_explicit")
+    host_view: Any = seams.replace(
+        f"{_ARRAYS}:_make_strided_memory_view", lambda obj, stream_ptr: host_view(obj, stream_ptr=0), "obj stream_ptr"
+    )
+    seams.replace("numba.cuda.dispatcher:LaunchConfig", SimpleNamespace)
+    seams.replace("numba.cuda.dispatcher:launch", device.launch)

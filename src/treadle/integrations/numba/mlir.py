@@ -1,0 +1,56 @@
+"""Takes the place of libNVVM in numba-cuda-mlir. Its launcher is native code, so kernels run only on a GPU."""
+
+from __future__ import annotations
+
+from types import SimpleNamespace
+from typing import Any
+
+from treadle.errors import UnsupportedError
+from treadle.integrations.numba import compiler
+from treadle.integrations.numba.driver import CAPABILITY
+from treadle.integrations.seams import Seams
+
+_STAGES = "numba_cuda_mlir.mlir_optimization"
+_DRIVER = "numba_cuda_mlir.numba_cuda.cudadrv"
+
+
+def install(seams: Seams, has_gpu: bool) -> None:
+    options_for = seams.find(f"{_STAGES}:_nvvm_options", "cc target_options")
+    tools = seams.find("numba_cuda_mlir.tools")
+
+    def through_llvm7(module: object, options: Any, gen_lto: bool = False, gen_llvmir: bool = False) -> bytes:
+        """Below sm_100, where one native call would both translate and compile."""
+        if gen_llvmir:
+            return bytes(translate(module, options, gen_lto, True))
+        if gen_lto:
+            compiler.refuse_lto_ir()
+        chip = options.get("chip") or tools.get_gpu_compute_capability()
+        text = translate(module, options, False, True)
+        return compiler.compile_modules([text.decode()], options_for(chip.removeprefix("sm_"), options)).encode()
+
+    def to_ptx(llvm_ir: bytes, cc: str, libdevice: object, nvvm_opts: dict[str, Any] | None = None) -> bytes:
+        return compiler.compile_modules([llvm_ir], nvvm_opts or {"arch": f"compute_{cc}"}).encode()
+
+    def without_lto(options: dict[str, Any], *items: Any, **more: Any) -> Any:
+        return plan(options | {"lto": False, "_lto_explicit": True}, *items, **more)
+
+    translate = seams.replace(f"{_STAGES}:_call_llvm70_capi", through_llvm7, "module target_options gen_lto gen_llvmir")
+    plan = seams.replace("numba_cuda_mlir.mlir_lowering:resolve_link_plan", without_lto, "targetoptions")
+    seams.replace(f"{_STAGES}:_compile_to_ptx", to_ptx, "llvm_ir cc libdevice nvvm_opts")
+    seams.replace(f"{_STAGES}:_compile_to_ltoir", compiler.refuse_lto_ir)
+    seams.replace(f"{_DRIVER}.nvrtc:compile", compiler.refuse_cuda_source, "src name")
+    key: Any = seams.replace(
+        "numba_cuda_mlir.caching:MLIRCache._index_key", lambda *given: (*key(*given), "treadle", has_gpu), "self sig"
+    )
+    if not has_gpu:
+        _compile_alone(seams)
+
+
+def _compile_alone(seams: Seams) -> None:
+    def refuse(*_: object, **__: object) -> None:
+        raise UnsupportedError("numba-cuda-mlir's kernels cannot run on the simulator: only compile_ptx works here")
+
+    context = SimpleNamespace(device=SimpleNamespace(compute_capability=CAPABILITY))
+    seams.replace(f"{_DRIVER}.devices:get_context", lambda devnum=None: context)
+    seams.replace("numba_cuda_mlir.linker:Linker.complete", lambda self: SimpleNamespace(code=b""))  # nothing loads it
+    seams.replace("numba_cuda_mlir.descriptor:MLIRDispatcher.__getitem__", refuse)

@@ -1,0 +1,155 @@
+"""The simulator, in the shape of a Triton driver for one sm_80 GPU whose memory is that of CPU tensors."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from treadle.errors import LaunchError, UnsupportedError
+from treadle.integrations.seams import Seams
+from treadle.ir import floats
+from treadle.ir.tables.builtins import MAX_THREADS, WARP_SIZE
+from treadle.ir.types import BFLOAT
+from treadle.runtime.arguments import Within
+from treadle.runtime.kernel import Kernel
+
+_PROPERTIES = {
+    "max_shared_mem": 163 * 1024, "max_num_regs": 65536, "multiprocessor_count": 1, "warpSize": WARP_SIZE,
+    "sm_clock_rate": 1_410_000, "mem_clock_rate": 1_215_000, "mem_bus_width": 5120,
+}  # fmt: skip
+_REGISTERS = 32  # programs divide by a kernel's count of them, and the simulator has none
+_SCALARS = {"i1": "u1", "u1": "u1", "fp16": "f2", "fp32": "f4", "f32": "f4", "fp64": "f8"} | {
+    f"{sign}{bits}": f"{sign}{bits // 8}" for sign in "iu" for bits in (8, 16, 32, 64)
+}
+
+
+class _Device(int):
+    """Device 0. Triton keeps a function's kernels by device, so this one equals no GPU and no earlier simulator."""
+
+    def __eq__(self, other: object) -> bool:
+        return self is other
+
+    def __hash__(self) -> int:
+        return id(self)
+
+
+class SimulatorDriver:
+    def __init__(self, seams: Seams, checks: bool, limit: int | None) -> None:
+        self.utils = self
+        self.launcher_cls = functools.partial(_Launcher, seams)
+        self.map_python_to_cpp_type = seams.find("triton.backends.nvidia.driver:ty_to_cpp")
+        self._target = seams.find("triton.backends.compiler:GPUTarget")("cuda", 80, WARP_SIZE)
+        self._checks = checks
+        self._limit = limit
+        self._device = _Device()
+
+    def is_active(self) -> bool:
+        return True
+
+    def get_current_target(self) -> object:
+        return self._target
+
+    def get_current_device(self) -> int:
+        return self._device
+
+    def get_current_stream(self, device: int | None = None) -> int:
+        return 0
+
+    def get_device_capability(self, device: int | None = None) -> tuple[int, int]:
+        return 8, 0
+
+    def get_device_properties(self, device: int | None) -> dict[str, int]:
+        return dict(_PROPERTIES)
+
+    def get_active_torch_device(self) -> object:
+        return importlib.import_module("torch").device("cpu")
+
+    def get_device_interface(self) -> object:
+        return importlib.import_module("torch").cpu
+
+    def load_binary(self, name: str, ptx: bytes, shared: int, device: int) -> tuple[object, object, int, int, int]:
+        """The kernel is loaded at its first launch, since Triton would not repeat an error that is raised here."""
+        return self, functools.cache(lambda: self._load(ptx, name)), _REGISTERS, 0, MAX_THREADS
+
+    def _load(self, ptx: bytes, name: str) -> Kernel:
+        kernel = Kernel(ptx, name, "sim", checks=self._checks, limit=self._limit)
+        kernel.replicas = True  # Triton's layouts hold a value in several threads, and they all store it
+        return kernel
+
+    def get_benchmarker(self) -> Callable[..., float | list[float]]:
+        return self.measure
+
+    def measure(
+        self,
+        fn: Callable[[], object],
+        warmup: int = 0,
+        rep: int = 0,
+        grad_to_none: object = None,
+        quantiles: Sequence[float] | None = None,
+        return_mode: str = "mean",
+    ) -> float | list[float]:
+        """The milliseconds of one run, which is enough to check a configuration and says nothing of a GPU."""
+        start = time.perf_counter()
+        fn()
+        elapsed = 1000 * (time.perf_counter() - start)
+        if quantiles is not None and len(quantiles) > 1:
+            return [elapsed] * len(quantiles)
+        return [elapsed] if quantiles is None and return_mode == "all" else elapsed
+
+
+class _Launcher:
+    def __init__(self, seams: Seams, source: Any, metadata: Any) -> None:
+        self._kinds = tuple(source.signature.values())
+        self._metadata = metadata
+        self._expand = seams.find("triton.backends.driver:expand_signature")
+        self._decompose = seams.find("triton.backends.driver:decompose_descriptor")
+
+    def __call__(
+        self, x: int, y: int, z: int, stream: int, load: Callable[[], Kernel], packed: object, about: object,
+        on_enter: Callable[[object], None] | None, on_exit: Callable[[object], None] | None, *given: object,
+    ) -> None:  # fmt: skip
+        metadata, blocks = self._metadata, math.prod((x, y, z))
+        if metadata.num_ctas != 1 or metadata.profile_scratch_size:
+            raise UnsupportedError("the simulator does not support clusters of blocks, or Triton's instrumentation")
+        values = list(self._flatten(self._kinds, given))
+        scratch = np.zeros(blocks * metadata.global_scratch_size, np.uint8) if metadata.global_scratch_size else None
+        if on_enter is not None:
+            on_enter(about)
+        if blocks:
+            load().launch((x, y, z), WARP_SIZE * metadata.num_warps, *values, scratch, None, shared=metadata.shared)
+        if on_exit is not None:
+            on_exit(about)
+
+    def _flatten(self, kind: Any, value: Any) -> Iterator[object]:
+        if isinstance(kind, tuple):
+            for pair in zip(kind, value, strict=True):
+                yield from self._flatten(*pair)
+        elif kind.startswith("tensordesc"):
+            yield from self._flatten(tuple(self._expand([kind], None, "")), self._decompose(value))
+        elif kind.startswith("*"):
+            yield None if value is None else _pointer(value)
+        elif kind == "bf16":
+            yield np.uint16(floats.to_bits(BFLOAT, float(value)))
+        elif kind in _SCALARS:
+            yield np.array(value).astype(_SCALARS[kind])[()]
+        elif kind != "constexpr":
+            raise UnsupportedError(f"the simulator does not support an argument of Triton's type {kind}")
+
+
+def _pointer(tensor: Any) -> Within:
+    """A view may have any strides, so the kernel can reach all of its storage."""
+    if not hasattr(tensor, "untyped_storage") and hasattr(tensor, "base"):  # from triton.reinterpret
+        tensor = tensor.base
+    if not hasattr(tensor, "untyped_storage") or tensor.device.type != "cpu":
+        found = f"on {tensor.device}" if hasattr(tensor, "untyped_storage") else f"a {type(tensor).__name__}"
+        raise LaunchError(f"the simulator takes PyTorch's CPU tensors for pointers, and this one is {found}")
+    torch = importlib.import_module("torch")
+    storage = torch.empty(0, dtype=torch.uint8).set_(tensor.untyped_storage())
+    # By way of DLPack, since `numpy()` would forbid resizing the storage ever after.
+    return Within(np.from_dlpack(storage), tensor.storage_offset() * tensor.element_size())
