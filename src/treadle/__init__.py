@@ -5,7 +5,7 @@ Each is imported on first use, so that `import treadle` costs nothing.
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from treadle.driver.api import compile, load, parse, save, to_text
+    from treadle.driver.api import compile, compile_many, load, parse, save, to_text
     from treadle.errors import (
         DeviceError,
         InternalError,
@@ -20,17 +20,20 @@ if TYPE_CHECKING:
         UnsupportedError,
     )
     from treadle.ir.module import Module
-    from treadle.runtime.arguments import Struct
+    from treadle.runtime.arguments import Local, Struct
     from treadle.runtime.kernel import Kernel
     from treadle.targets.target import Program
 
 __version__ = "0.1.0"
 __all__ = [
     "DeviceError", "InternalError", "InvalidIRError", "Kernel", "KernelFault", "LaunchError", "LimitError", "LinkError",
-    "Module", "OptionError", "ParseError", "Program", "Struct", "TreadleError", "UnsupportedError", "compile", "load",
-    "parse", "save", "to_text",
+    "Local", "Module", "OptionError", "ParseError", "Program", "Struct", "TreadleError", "UnsupportedError", "compile",
+    "compile_many", "load", "parse", "save", "to_text",
 ]  # fmt: skip
-_HOMES = {"Kernel": "runtime.kernel", "Module": "ir.module", "Program": "targets.target", "Struct": "runtime.arguments"}
+_HOMES = {
+    "Kernel": "runtime.kernel", "Local": "runtime.arguments", "Module": "ir.module", "Program": "targets.target",
+    "Struct": "runtime.arguments",
+}  # fmt: skip
 
 
 def __getattr__(name: str) -> object:

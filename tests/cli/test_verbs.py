@@ -23,7 +23,30 @@ def treadle(*arguments, stdin=b"", status=0):
 def test_help_shows_examples(verb, capsys):
     with pytest.raises(SystemExit, match="0"):
         main([verb, "--help"])
-    assert f"examples:\n  treadle {verb} " in capsys.readouterr().out
+    help = capsys.readouterr().out
+    assert f"examples:\n  treadle {verb} " in help and "\n  -h, --help  " in help
+
+
+def test_run_s_help_is_of_programs_and_of_kernels():
+    help = treadle("run", "--help").stdout
+    assert b"--timeout" in help and b"--grid" in help
+    assert b"gone.pexe: error: cannot read" in treadle("run", "--timeout", "1", "gone.pexe", status=1).stderr
+
+
+@pytest.mark.parametrize("verb", ["compile", "explain"])
+def test_an_input_is_not_replaced_by_its_output(verb, tmp_path):
+    path = tmp_path / "a.ll"
+    path.write_bytes(MATMUL.read_bytes())
+    assert b"would replace an input" in treadle(verb, path, "-t", "sm_90", "-o", path, status=2).stderr
+    assert path.read_bytes() == MATMUL.read_bytes()
+
+
+@pytest.mark.parametrize(("verb", "name"), [("llc", "a.s"), ("llvm-spirv", "a.spv")])
+def test_an_input_is_not_replaced_by_the_file_beside_it(verb, name, tmp_path):
+    path = tmp_path / name
+    path.write_bytes(MATMUL.read_bytes())
+    assert b"name it with -o" in treadle(verb, path, status=2).stderr
+    assert path.read_bytes() == MATMUL.read_bytes()
 
 
 def test_the_drop_in_verbs_make_a_pipe():

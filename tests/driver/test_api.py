@@ -17,6 +17,9 @@ PATH = next(folder for folder in KERNELS if folder.name == "black_scholes") / "O
 
 def test_every_public_name_is_there_and_documented():
     manual = (PATH.parents[4] / "docs/python.md").read_text()
+    promised = "compile compile_many load parse save to_text Kernel Local Module Program Struct KernelFault"
+    errors = "Device Internal InvalidIR Launch Limit Link Option Parse Treadle Unsupported"
+    assert sorted(treadle.__all__) == sorted(promised.split() + [f"{kind}Error" for kind in errors.split()])
     for name in treadle.__all__:
         assert getattr(treadle, name).__name__ == name and name in manual
 
@@ -65,3 +68,11 @@ def test_compiling_loads_neither_numpy_nor_the_simulator():
     script = f"import sys, treadle; treadle.compile({str(PATH)!r}, 'sm_90'); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "numpy" not in loaded and "treadle.runtime" not in loaded and "treadle.ir.values" in loaded
+
+
+def test_a_long_dead_block_is_freed_whole():
+    """CPython frees a long chain in stages, which a compiled class must be fit for."""
+    chain = "".join(f"%v{i + 1} = add i32 %v{i}, 1\n" for i in range(2000))
+    text = f"define i32 @f(i32 %v0) {{\nret i32 0\ndead:\n{chain}ret i32 %v2000\n}}"
+    script = "import sys, treadle; print(treadle.compile(sys.stdin.read(), 'sm_90').text)"
+    assert "add" not in subprocess.check_output([sys.executable, "-Xdev", "-c", script], input=text, text=True).split()

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
+import importlib
 import sys
-import time
+from collections.abc import Callable, Iterator
 
 from treadle.cli.main import VERBS
 from treadle.driver import files
+from treadle.errors import OptionError
 from treadle.ir.module import Module
 from treadle.ir.triples import TripleChoice
 from treadle.passes.manager import Instruments
@@ -19,7 +22,7 @@ class Parser(argparse.ArgumentParser):
             prog=f"treadle {verb}",
             description=VERBS[verb][1],
             epilog="examples:\n" + "\n".join(f"  treadle {verb} {example}" for example in examples),
-            formatter_class=lambda prog: argparse.RawDescriptionHelpFormatter(prog, 32, width=100),
+            formatter_class=lambda prog: argparse.RawDescriptionHelpFormatter(prog, max_help_position=32, width=100),
             allow_abbrev=False,
         )
 
@@ -51,16 +54,25 @@ def report_times(options: argparse.Namespace, instruments: Instruments) -> None:
         instruments.report(instruments.time_report())
 
 
+def contents(path: str) -> tuple[bytes, str]:
+    """The bytes of a file, or of standard input for "-", and what messages call it."""
+    return (sys.stdin.buffer.read(), "<stdin>") if path == "-" else (files.read_file(path), path)
+
+
 def read(
     path: str, choice: TripleChoice | None = None, instruments: Instruments | None = None, lazily: bool = False
 ) -> Module:
     """The module in a file, or on standard input for "-"."""
-    data = sys.stdin.buffer.read() if path == "-" else files.read_file(path)
-    start = time.perf_counter()
-    module = files.read_module(data, "<stdin>" if path == "-" else path, choice, lazily)
-    if instruments is not None:
-        instruments.add_time("read and verify", time.perf_counter() - start)
-    return module
+    return files.read_module(*contents(path), choice, lazily, instruments)
+
+
+def output_for(given: argparse.Namespace, beside_input: str) -> str:
+    """What -o names. Without it, standard input leads to standard output, and a file to one beside it."""
+    if given.output or given.input == "-":
+        return given.output or "-"
+    if beside_input == given.input:
+        raise OptionError(f"the output would replace {given.input}: name it with -o")
+    return beside_input
 
 
 def write(path: str, data: bytes) -> None:
@@ -68,3 +80,20 @@ def write(path: str, data: bytes) -> None:
         sys.stdout.buffer.write(data)
     else:
         files.write_file(path, data)
+
+
+@contextlib.contextmanager
+def progress(doing: str, unit: str, is_wanted: bool = True) -> Iterator[Callable[[int, int], None]]:
+    """Gives a function of how much is done and of the total, which moves a bar if standard error is a terminal."""
+    if not is_wanted or not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
+    tqdm = importlib.import_module("tqdm").tqdm
+    tqdm.monitor_interval = 0  # no thread, since the process may fork while the bar is shown
+    with tqdm(desc=doing, unit=f" {unit}", leave=False) as bar:
+
+        def advance(done: int, total: int) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
+
+        yield advance

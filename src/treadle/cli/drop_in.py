@@ -5,11 +5,12 @@ from __future__ import annotations
 import argparse
 import os
 import re
+from collections.abc import Container
 
 from treadle.analysis.verifier import verify_module
-from treadle.cli.common import Parser, instruments_of, read, report_times, write
+from treadle.cli.common import Parser, instruments_of, output_for, read, report_times, write
 from treadle.driver import files, pipelines
-from treadle.driver.targets import BACK_ENDS
+from treadle.driver.targets import NVPTX
 from treadle.ir.triples import TripleChoice
 from treadle.passes.link import internalise, link
 from treadle.targets.target import Options
@@ -33,12 +34,16 @@ def _options(given: argparse.Namespace, level: int) -> Options:
     return Options(given.mcpu, level, ptx_version=max(versions, default=0), features=features)
 
 
-def _as_pipeline(argument: str, known: list[str]) -> str:
+def _as_pipelines(arguments: list[str], known: Container[str]) -> list[str]:
     """`-O2` and the old way of naming a pass, `-sroa`, as entries of -passes."""
-    name = argument.lstrip("-") if argument.startswith("-") else ""
-    if re.fullmatch(r"O[0-3]", name):
-        return f"-passes=default<{name}>"
-    return f"-passes={name}" if name in known else argument
+
+    def respelt(argument: str) -> str:
+        name = argument.lstrip("-") if argument.startswith("-") else ""
+        if re.fullmatch(r"O[0-3]", name):
+            return f"-passes=default<{name}>"
+        return f"-passes={name}" if name in known else argument
+
+    return [respelt(argument) for argument in arguments]
 
 
 def opt(arguments: list[str]) -> None:
@@ -48,10 +53,11 @@ def opt(arguments: list[str]) -> None:
     parser.add_flag("S", "write text, not bitcode")
     parser.add_flag("disable-output", "write nothing")
     parser.add_flag("print-passes", "list the passes")
-    known = pipelines.known_passes()
-    given = parser.parse_args([_as_pipeline(argument, list(known)) for argument in arguments])
+    given, unknown = parser.parse_known_args(_as_pipelines(arguments, pipelines.known_passes(of_targets=False)))
+    if unknown:  # only then is every back end loaded
+        given = parser.parse_args(_as_pipelines(arguments, pipelines.known_passes()))
     if given.print_passes:
-        print("\n".join(f"{name:28}{step.summary}" for name, step in known.items()))
+        print("\n".join(f"{name:28}{step.summary}" for name, step in pipelines.known_passes().items()))
         return
     instruments, passes = instruments_of(given), ",".join(given.passes)
     module = read(given.input, TripleChoice(given.mtriple, given.march, keeps_layout=True), instruments)
@@ -71,9 +77,9 @@ def llc(arguments: list[str]) -> None:
     given.verify_each |= given.verify_machineinstrs
     instruments, options = instruments_of(given), _options(given, given.level)
     options.fma = {"on": None, "off": False, "fast": True}[given.fp_contract]
-    module = read(given.input, TripleChoice(given.mtriple, given.march, BACK_ENDS[0].triple), instruments)
-    beside_input = "-" if given.input == "-" else os.path.splitext(given.input)[0] + ".s"
-    write(given.output or beside_input, pipelines.generate(module, options, False, instruments).data)
+    module = read(given.input, TripleChoice(given.mtriple, given.march, NVPTX.triple), instruments)
+    output = output_for(given, os.path.splitext(given.input)[0] + ".s")
+    write(output, pipelines.generate(module, options, False, instruments).data)
     report_times(given, instruments)
 
 
@@ -87,9 +93,9 @@ def _translate(verb: str, examples: list[str], suffix: str, arguments: list[str]
     parser.add_flag("disable-output", "only read and verify")
     given = parser.parse_args(arguments)
     module = read(given.input)
-    beside_input = "-" if given.input == "-" else given.input.removesuffix(".ll" if suffix == ".bc" else ".bc") + suffix
+    output = output_for(given, given.input.removesuffix(".ll" if suffix == ".bc" else ".bc") + suffix)
     if not given.disable_output:
-        write(given.output or beside_input, files.serialise(module, suffix))
+        write(output, files.serialise(module, suffix))
 
 
 def llvm_as(arguments: list[str]) -> None:

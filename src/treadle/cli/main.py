@@ -14,20 +14,26 @@ REFUSED, WRONG_CALL, OWN_FAULT = 1, 2, 70
 
 # verb: the function that serves it, and what it does
 VERBS = {
-    "compile": ("native:compile", "optimise a module and compile it for a target"),
-    "convert": ("native:convert", "write a module in another format"),
-    "run": ("run:run", "run a kernel on a GPU or on the simulator"),
-    "check": ("native:check", "read and verify modules"),
+    "compile": ("compiling:compile", "optimise modules and compile them for a target"),
+    "convert": ("files:convert", "write a module in another format"),
+    "run": ("files:run", "run a kernel on a GPU or on the simulator, or a PNaCl program in a sandbox"),
+    "check": ("files:check", "read and verify modules"),
+    "explain": ("compiling:explain", "show what each pass does to a module, as a page for a browser"),
+    "cache": ("compiling:cache", "show or clear the cache of compiled programs"),
     "opt": ("drop_in:opt", "run passes, with the flags of LLVM's opt"),
     "llc": ("drop_in:llc", "generate code, with the flags of LLVM's llc"),
     "llvm-as": ("drop_in:llvm_as", "turn LLVM's text into bitcode"),
     "llvm-dis": ("drop_in:llvm_dis", "turn bitcode into LLVM's text"),
     "llvm-link": ("drop_in:llvm_link", "link modules into one"),
+    "llvm-spirv": ("spirv:llvm_spirv", "translate between LLVM IR and SPIR-V"),
+    "pnacl-freeze": ("pnacl:pnacl_freeze", "turn LLVM IR into PNaCl's portable bitcode"),
+    "pnacl-thaw": ("pnacl:pnacl_thaw", "turn portable bitcode into LLVM IR"),
+    "llvm2ice": ("pnacl:llvm2ice", "translate portable bitcode to x86-64"),
 }
 
 
 def _usage() -> str:
-    verbs = "".join(f"  {verb:11}{summary}\n" for verb, (_, summary) in VERBS.items())
+    verbs = "".join(f"  {verb:14}{summary}\n" for verb, (_, summary) in VERBS.items())
     return f"""usage: treadle VERB [ARGUMENT...]
 
 {verbs}
@@ -39,7 +45,7 @@ examples:
 `treadle VERB --help` describes a verb, and `treadle --version` this build."""
 
 
-def _dispatch(arguments: list[str]) -> None:
+def _dispatch(arguments: list[str]) -> int:
     verb = arguments[0] if arguments else ""
     if verb in ("-h", "--help"):
         print(_usage())
@@ -48,14 +54,15 @@ def _dispatch(arguments: list[str]) -> None:
         print(f"treadle {treadle.__version__} ({'interpreted' if core.endswith('.py') else 'compiled by mypyc'})")
     elif verb in VERBS:
         module, _, function = VERBS[verb][0].partition(":")
-        getattr(importlib.import_module(f"treadle.cli.{module}"), function)(arguments[1:])
+        return getattr(importlib.import_module(f"treadle.cli.{module}"), function)(arguments[1:]) or 0
     else:
         raise OptionError(f"{f'there is no verb {verb!r}' if verb else 'a verb is needed'}\n{_usage()}")
+    return 0
 
 
 def main(arguments: list[str] | None = None) -> int:
     try:
-        _dispatch(sys.argv[1:] if arguments is None else arguments)
+        status = _dispatch(sys.argv[1:] if arguments is None else arguments)
         sys.stdout.flush()
     except TreadleError as error:
         print(error if error.place else f"treadle: error: {error}", file=sys.stderr)
@@ -71,7 +78,7 @@ def main(arguments: list[str] | None = None) -> int:
         traceback.print_exc()
         print("treadle: internal error: this is a fault of treadle's own, not of the input", file=sys.stderr)
         return OWN_FAULT
-    return 0
+    return status
 
 
 def run_process() -> int:

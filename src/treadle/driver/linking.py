@@ -10,7 +10,7 @@ from treadle.analysis.target_info import TargetInfo
 from treadle.analysis.verifier import verify_module
 from treadle.driver import files
 from treadle.driver.collector import PausedCollector
-from treadle.driver.targets import BACK_ENDS
+from treadle.driver.targets import NVPTX
 from treadle.errors import LinkError
 from treadle.ir.clone import copy_module
 from treadle.ir.module import Function, GlobalValue, Module
@@ -45,14 +45,16 @@ def link_math_library(context: Context, library: MathLibrary, resolves_all: bool
     made_calls = context.run(library.before_linking)
     needed = _calls_into(module, library.prefix)
     if needed and (resolves_all or made_calls):
-        start, path = time.perf_counter(), library.locate(needed[0])
+        start, path = time.perf_counter(), library.path()
+        if not path:
+            raise library.missing(needed[0])
         with _OPENED_LOCK:
             opened = _OPENED.pop(path, None) or files.read_module(files.read_file(path), path, lazily=True)
             for function in needed:
                 _check_signature(function, opened)
             internalise(link(module, opened, only_needed=True))
             _OPENED[path] = opened  # only now, since a failure may leave a body half read
-        context.instruments.add_time("link", time.perf_counter() - start)
+        context.instruments.finish("link", module, time.perf_counter() - start)
     context.run(library.after_linking)
 
 
@@ -65,8 +67,8 @@ def _check_signature(function: Function, library: Module) -> None:
 
 def with_math_library(module: Module) -> Module:
     """The module as the simulator needs it: itself, or a copy that holds the library functions that it calls."""
-    library = BACK_ENDS[0].library(Options("sm_90"))
-    if not _calls_into(module, "__nv") and not _calls_into(module, "llvm.nvvm.reflect"):
+    library = NVPTX.library(Options(NVPTX.example))
+    if library is None or not (_calls_into(module, "__nv") or _calls_into(module, "llvm.nvvm.reflect")):
         return module
     with PausedCollector():
         library.before_linking = []  # the simulator runs those operations itself

@@ -6,30 +6,35 @@ import re
 import time
 from collections.abc import Callable
 
+from treadle.analysis.target_info import TargetInfo
 from treadle.driver.collector import PausedCollector
 from treadle.driver.lazy import find
 from treadle.driver.linking import link_math_library
-from treadle.driver.targets import BACK_ENDS, back_end_for, back_end_of, info_without_back_end
+from treadle.driver.targets import BACK_ENDS, BackEnd, back_end_for, back_end_named, mismatch, refuse_foreign_intrinsics
 from treadle.errors import InternalError, InvalidIRError, OptionError
+from treadle.ir.clone import copy_module
 from treadle.ir.module import Module
+from treadle.ir.triples import TripleChoice, architecture
 from treadle.passes import catalogue
 from treadle.passes.manager import Context, Instruments, Pass
 from treadle.targets.target import Options, Program, Target
 
+Passes = str | list[Pass | str]
+"""A string is a list for `-passes=`."""
 
-def known_passes() -> dict[str, Pass]:
+
+def known_passes(of_targets: bool = True) -> dict[str, Pass]:
     """Every pass, under its name and its aliases."""
     every = list(catalogue.PASSES)
-    for back_end in BACK_ENDS:
+    for back_end in BACK_ENDS if of_targets else []:
         every += back_end.passes()
     return {name: step for step in every for name in (step.name, *step.aliases)}
 
 
 def _find_pass(name: str) -> Pass:
-    for step in catalogue.PASSES:
-        if name == step.name or name in step.aliases:
-            return step
-    known = known_passes()
+    known = known_passes(of_targets=False)
+    if name not in known:
+        known = known_passes()
     if name in known:
         return known[name]
     near_names: Callable[[str, list[str]], list[str]] = find("driver.suggestions:near_names")
@@ -37,8 +42,19 @@ def _find_pass(name: str) -> Pass:
     raise OptionError(f"there is no pass '{name}'" + (f": did you mean {' or '.join(near)}?" if near else ""))
 
 
+def check_level(level: object) -> None:
+    if level not in (0, 1, 2, 3):
+        raise OptionError(f"the optimisation level must be 0, 1, 2 or 3, not {level!r}")
+
+
 def _level_pipeline(target: Target | None, level: int) -> list[Pass]:
     return (target.preparation() if target is not None and level else []) + catalogue.pipeline(level)
+
+
+def _resolve(passes: Passes, target: Target | None) -> list[Pass]:
+    if isinstance(passes, str):
+        return parse_pipeline(passes, target)
+    return [step for each in passes for step in (parse_pipeline(each, target) if isinstance(each, str) else [each])]
 
 
 def parse_pipeline(text: str, target: Target | None) -> list[Pass]:
@@ -54,34 +70,81 @@ def parse_pipeline(text: str, target: Target | None) -> list[Pass]:
     return pipeline
 
 
-def optimise(module: Module, passes: str, options: Options, instruments: Instruments | None = None) -> None:
-    """Runs a `-passes=` list on a module, in place."""
+def optimise(module: Module, passes: Passes, options: Options, instruments: Instruments | None = None) -> None:
+    """Runs passes and `-passes=` lists on a module, in place."""
     back_end = back_end_for(module.triple)
     target = None if back_end is None else back_end.create(module.triple, options)
-    pipeline = parse_pipeline(passes, target)
-    info = info_without_back_end(module.triple) if target is None else target.info
+    pipeline = _resolve(passes, target)
+    info = TargetInfo() if target is None else target.info
     with PausedCollector():
         Context(module, info, options.level, instruments).run(pipeline)
 
 
-def generate(module: Module, options: Options, optimising: bool, instruments: Instruments | None = None) -> Program:
+def generate(
+    module: Module,
+    options: Options,
+    optimising: bool,
+    instruments: Instruments | None = None,
+    passes: Passes | None = None,
+) -> Program:
     """Compiles a module, and uses it up. Without `optimising`, it only generates code, as llc does."""
-    back_end = back_end_of(module, options)
-    target = back_end.create(module.triple, options)
     with PausedCollector():
-        _strip_records(module)
-        context = Context(module, target.info, options.level, instruments)
-        link_math_library(context, back_end.library(options), optimising)
-        if optimising:
-            context.run(target.preparation() + catalogue.pipeline(options.level))
-        context.run(target.lowering())
+        target, context = lower(module, options, optimising, instruments, passes)
         start = time.perf_counter()
         try:
-            program = target.emit(module)
+            program = target.emit(context.module)
         except InvalidIRError as error:
             raise InternalError(f"the emitter made invalid IR: {error}") from error
         context.instruments.add_time("emit", time.perf_counter() - start)
+        context.module.dispose()
         return program
+
+
+def lower(
+    module: Module,
+    options: Options,
+    optimising: bool,
+    instruments: Instruments | None = None,
+    passes: Passes | None = None,
+) -> tuple[Target, Context]:
+    """All of `generate` but emitting. The context holds the module that is ready for that."""
+    own = back_end_for(module.triple)
+    back_end = back_end_named(options.processor) if options.processor else own
+    if back_end is None:
+        raise mismatch(module, "")
+    _strip_records(module)
+    if architecture(module.triple) == "le32" and back_end.package == "x86_64":
+        if optimising:  # only before, since afterwards it could remove a check that guards undefined behaviour
+            Context(module, TargetInfo(), options.level, instruments).run(_optimiser(passes, None, options))
+        find("passes.sandbox:sandbox")(module)
+        optimising = False
+    elif back_end is not own:
+        retarget: Callable[[Module, BackEnd, Options], Module] = find("driver.retargeting:retarget")
+        start, module = time.perf_counter(), retarget(module, back_end, options)
+        if instruments is not None:
+            instruments.finish("retarget", module, time.perf_counter() - start)
+    target, library = back_end.create(module.triple, options), back_end.library(options)
+    context = Context(module, target.info, options.level, instruments)
+    if library is not None:
+        link_math_library(context, library, optimising or back_end is not own)
+    if optimising:
+        context.run(target.preparation() + _optimiser(passes, target, options))
+    refuse_foreign_intrinsics(module, back_end)
+    context.run(target.lowering())
+    return target, context
+
+
+def _optimiser(passes: Passes | None, target: Target | None, options: Options) -> list[Pass]:
+    return catalogue.pipeline(options.level) if passes is None else _resolve(passes, target)
+
+
+def to_spirv(source: Module, features: list[str] | None = None) -> Program:
+    """As little changed as SPIR-V allows. The module is left as it is."""
+    module = copy_module(source)
+    processor = f"spirv{32 if module.layout.pointer_bits() == 32 else 64}"
+    TripleChoice(fallback=back_end_named(processor).triple).apply(module, module.triple, module.layout.text)
+    is_own = architecture(module.triple).startswith("spir")  # whatever its layout says of pointers
+    return generate(module, Options("" if is_own else processor, 0, features=features), False)
 
 
 def _strip_records(module: Module) -> None:

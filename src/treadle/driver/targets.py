@@ -6,7 +6,6 @@ import re
 from collections.abc import Callable
 from typing import Final
 
-from treadle.analysis.target_info import TargetInfo
 from treadle.driver.lazy import find
 from treadle.errors import OptionError, Place, UnsupportedError
 from treadle.ir.module import Module
@@ -16,18 +15,37 @@ from treadle.targets.target import MathLibrary, Options, Target
 
 
 class BackEnd:
-    def __init__(self, package: str, processors: str, example: str, triple: str, architectures: list[str]) -> None:
+    def __init__(
+        self,
+        package: str,
+        processors: str,
+        example: str,
+        suffix: str,
+        triple: str,
+        architectures: list[str],
+        intrinsics: tuple[str, ...],
+        lift: str = "",
+        lower: str = "",
+        has_library: bool = False,
+    ) -> None:
         self.package = package
         self.processors = processors  # a pattern for what -t takes
         self.example = example
+        self.suffix = suffix  # of its files
         self.triple = triple  # for a module that has none
         self.architectures = architectures
+        self.intrinsics = intrinsics  # how the names of its own begin, which no other back end takes
+        self.lift = lift  # the modules of `targets.retarget` that lead from this target to neutral IR, and back
+        self.lower = lower
+        self.has_library = has_library
 
     def create(self, triple: str, options: Options) -> Target:
         create: Callable[[str, Options], Target] = find(f"targets.{self.package}.target:create")
         return create(triple, options)
 
-    def library(self, options: Options) -> MathLibrary:
+    def library(self, options: Options) -> MathLibrary | None:
+        if not self.has_library:
+            return None
         create: Callable[[Options], MathLibrary] = find(f"targets.{self.package}.library:create")
         return create(options)
 
@@ -35,17 +53,30 @@ class BackEnd:
         return list(find(f"targets.{self.package}.target:PASSES"))
 
 
-BACK_ENDS: Final = [BackEnd("nvptx", r"sm_\d+[af]?", "sm_90", "nvptx64-nvidia-cuda", ["nvptx64", "nvptx"])]
-
-
-_ONLY_OPTIMISED: Final = {"amdgcn": "amdgpu", "x86_64": "x86_64"}
-"""Architectures with no back end, whose package has only a module `info` with `create() -> TargetInfo`."""
-
-
-def info_without_back_end(triple: str) -> TargetInfo:
-    package = _ONLY_OPTIMISED.get(architecture(triple))
-    create: Callable[[], TargetInfo] = TargetInfo if package is None else find(f"targets.{package}.info:create")
-    return create()
+# fmt: off
+NVPTX: Final = BackEnd(
+    "nvptx", r"sm_\d+[af]?", "sm_90", ".ptx", "nvptx64-nvidia-cuda", ["nvptx64", "nvptx"], ("llvm.nvvm.", "treadle."),
+    lift="from_nvvm", has_library=True,
+)
+BACK_ENDS: Final = [
+    NVPTX,
+    BackEnd(
+        "spir", "spirv64", "spirv64", ".spv", "spir64-unknown-unknown", ["spir64", "spirv64"], ("llvm.spv.",),
+        lift="from_opencl", lower="to_opencl",
+    ),
+    BackEnd(
+        "spir", "spirv32", "spirv32", ".spv", "spir-unknown-unknown", ["spir", "spirv32"], ("llvm.spv.",),
+        lift="from_opencl", lower="to_opencl",
+    ),
+    BackEnd(
+        "amdgpu", r"gfx\d{1,2}\d[\da-f]", "gfx90a", ".bc", "amdgcn-amd-amdhsa", ["amdgcn"], ("llvm.amdgcn.",),
+        lower="to_amdgcn",
+    ),
+    BackEnd(
+        "x86_64", "x86[-_]64", "x86-64", ".o", "x86_64-unknown-linux-gnu", ["x86_64"], ("llvm.x86.", "treadle.x86."),
+    ),
+]
+# fmt: on
 
 
 def back_end_named(processor: str) -> BackEnd:
@@ -63,14 +94,22 @@ def back_end_for(triple: str) -> BackEnd | None:
     return None
 
 
-def back_end_of(module: Module, options: Options) -> BackEnd:
-    """The back end that compiles this module, which must be the one that `options.processor` belongs to."""
-    back_end = back_end_for(module.triple)
-    if back_end is None or (options.processor and back_end_named(options.processor) is not back_end):
-        wanted = f" for {options.processor}" if options.processor else ""
-        message = f"a module with the triple '{module.triple}' cannot be compiled{wanted}"
-        raise UnsupportedError(message, Place(module.name) if module.name else None)
-    return back_end
+def mismatch(module: Module, processor: str, reason: str = "") -> UnsupportedError:
+    wanted = f" for {processor}" if processor else ""
+    message = f"a module with the triple '{module.triple}' cannot be compiled{wanted}{reason and ': ' + reason}"
+    return UnsupportedError(message, Place(module.name) if module.name else None)
+
+
+def refuse_foreign_intrinsics(module: Module, back_end: BackEnd) -> None:
+    """A module has these if it names the wrong triple or none, and so was not retargeted."""
+    for function in module.functions():
+        name = function.name
+        if function.uses and function.is_declaration and not name.startswith(back_end.intrinsics):
+            for owner in reversed(BACK_ENDS):
+                if name.startswith(owner.intrinsics):
+                    loc = function.users()[0].loc if function.users() else function.loc
+                    message = f"{function} is for the triple '{owner.triple}', and this module is for '{module.triple}'"
+                    raise UnsupportedError(message, loc.place())
 
 
 def read_ptx_version(text: str | None) -> int:

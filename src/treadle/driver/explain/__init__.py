@@ -1,0 +1,1 @@
+"""`treadle explain`: records a compile, and shows it as one page."""

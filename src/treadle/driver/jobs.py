@@ -1,0 +1,111 @@
+"""One compile, from its inputs to its program. A job holds plain data, so it can be cached or sent to a worker."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable
+from typing import Protocol
+
+from treadle.driver import files, pipelines
+from treadle.driver.collector import PausedCollector
+from treadle.driver.lazy import find
+from treadle.driver.linking import link_libraries
+from treadle.driver.targets import NVPTX, back_end_named, read_ptx_version
+from treadle.errors import OptionError
+from treadle.ir.clone import copy_module
+from treadle.ir.module import Module
+from treadle.ir.triples import TripleChoice
+from treadle.passes.manager import Instruments, Pass
+from treadle.targets.target import MathOptions, Options, Program
+
+
+class LlvmliteModule(Protocol):
+    """An `llvmlite.ir.Module`, which prints as its text."""
+
+    name: str
+    triple: str
+
+
+Path = str | os.PathLike[str]
+Input = Module | Path | bytes | LlvmliteModule
+"""A module, treadle's or llvmlite's; a path; or a file's contents, as bytes or as text that has a line break."""
+Contents = tuple[str | bytes, str]
+"""What a file holds, and what messages call it."""
+
+
+def contents_of(source: Input) -> Contents:
+    if isinstance(source, Module):
+        files.verify_if_touched(source)
+        return files.serialise(source, ".bc"), source.name
+    if isinstance(source, bytes) or (isinstance(source, str) and "\n" in source):
+        return source, "<input>"
+    if isinstance(source, str | os.PathLike):
+        return files.read_file(os.fspath(source)), os.fspath(source)
+    if not any(kind.__module__.startswith("llvmlite.") for kind in type(source).__mro__):
+        raise OptionError(f"an input is a module, a path, text or bytes, and not a {type(source).__name__}")
+    return str(source), source.name or "<llvmlite>"
+
+
+class Recipe:
+    """All that says how to compile, but for the input. The arguments are those of `treadle.compile`."""
+
+    def __init__(
+        self,
+        target: str,
+        *,
+        opt_level: int = 3,
+        link: Input | Iterable[Input] = (),
+        fast_math: bool = False,
+        ftz: bool | None = None,
+        prec_div: bool | None = None,
+        prec_sqrt: bool | None = None,
+        fma: bool | None = None,
+        line_info: bool | None = None,
+        ptx_version: str | None = None,
+        passes: Iterable[Pass | str] | None = None,
+        cache: bool = False,
+    ) -> None:
+        pipelines.check_level(opt_level)
+        self.triple = back_end_named(target).triple
+        self._settings = (target, opt_level, fma, line_info, read_ptx_version(ptx_version))
+        self._math = (bool(fast_math), ftz, prec_div, prec_sqrt)
+        given = link if isinstance(link, Iterable) and not isinstance(link, str | bytes) else [link]
+        self.libraries = [each if isinstance(each, Module) else contents_of(each) for each in given]
+        self.passes = passes if passes is None or isinstance(passes, str) else list(passes)
+        self.cache = cache and all(isinstance(step, str) for step in self.passes or [])  # code cannot be hashed
+
+    def options(self) -> Options:
+        return Options(*self._settings, math=MathOptions(*self._math))
+
+    def compile(self, source: Module | Contents, instruments: Instruments | None = None) -> Program:
+        """A module that is given is left unchanged."""
+        inputs, options = [source, *self.libraries], self.options()
+        if not self.cache or (options.line_info and any(isinstance(each, Module) for each in inputs)):
+            return self._compile(source, instruments)  # bitcode lacks the lines of the file that a module came from
+        library = NVPTX.library(options)
+        libdevice = "" if library is None else library.path()
+        ingredients: list[str | bytes] = [repr((self._settings, self._math, self.passes))]
+        ingredients.append(libdevice and find("driver.cache:stamp")(libdevice))
+        for each in inputs:
+            ingredients += contents_of(each) if isinstance(each, Module) else each
+        fetch: Callable[[list[str | bytes], Callable[[], bytes]], bytes] = find("driver.cache:fetch")
+        return Program(options.processor, fetch(ingredients, lambda: self._compile(source, instruments).data))
+
+    def read(self, source: Module | Contents, instruments: Instruments | None = None) -> Module:
+        """A module of the job's own, with what it needs from the libraries."""
+        choice = TripleChoice(fallback=self.triple)
+        if isinstance(source, Module):
+            files.verify_if_touched(source)
+            module = copy_module(source)
+            choice.apply(module, module.triple, "" if module.layout.implied else module.layout.text)
+        else:
+            module = files.read_module(*source, choice, instruments=instruments)
+        opened = [
+            each if isinstance(each, Module) else files.read_module(*each, choice, True) for each in self.libraries
+        ]
+        link_libraries(module, opened)
+        return module
+
+    def _compile(self, source: Module | Contents, instruments: Instruments | None) -> Program:
+        with PausedCollector():
+            return pipelines.generate(self.read(source, instruments), self.options(), True, instruments, self.passes)

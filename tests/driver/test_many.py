@@ -1,0 +1,102 @@
+"""Many inputs, on executors of every kind."""
+
+import os
+import pty
+import signal
+import subprocess
+import sys
+import termios
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+
+import pytest
+
+import treadle
+from support.cases import KERNELS
+from treadle import lang
+from treadle.cli.main import main
+
+GOOD = [folder / "O0.ll" for folder in KERNELS if folder.name in ("bfs_step", "black_scholes", "scan_block", "wave3d")]
+SOURCES = [*GOOD[:2], "define void @f( {\n", "missing.ll", *GOOD[2:]]
+
+
+@pytest.fixture(scope="module")
+def expected():
+    return [treadle.compile(path, "sm_90").data for path in GOOD]
+
+
+def check(outcomes, expected):
+    assert [each.data for each in outcomes if isinstance(each, treadle.Program)] == expected
+    assert isinstance(outcomes[2], treadle.ParseError) and outcomes[2].place.line == 1
+    assert outcomes[3].place.file == "missing.ll"
+
+
+@pytest.mark.parametrize(
+    "make", [lambda: ThreadPoolExecutor(4), lambda: ProcessPoolExecutor(1), lambda: ProcessPoolExecutor(3)]
+)
+def test_any_executor_gives_the_same_bytes(make, expected):
+    with make() as executor:
+        check(treadle.compile_many(SOURCES, "sm_90", executor=executor), expected)
+
+
+def test_a_pool_that_loses_a_worker(expected):
+    with ProcessPoolExecutor(2) as pool:
+        pool.submit(signal.raise_signal, signal.SIGKILL)
+        check(treadle.compile_many(SOURCES, "sm_90", executor=pool), expected)
+
+
+def die_on_wave3d(module):
+    if module.function("wave3d"):
+        signal.raise_signal(signal.SIGKILL)
+
+
+def test_an_input_that_kills_every_worker_is_reported():
+    outcomes = treadle.compile_many(GOOD[::-1], "sm_90", passes=[lang.module_pass(die_on_wave3d)])
+    assert [type(each) for each in outcomes] == [treadle.InternalError] + [treadle.Program] * 3
+    assert "wave3d" in str(outcomes[0])
+
+
+DASK = """
+import os, signal, sys, threading
+import distributed, treadle
+
+if __name__ == "__main__":
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
+        worker = next(iter(client.run(os.getpid).values()))
+        threading.Timer(0.1, os.kill, (worker, signal.SIGKILL)).start()
+        outcomes = treadle.compile_many(sys.argv[1:] * 2 + ["bad\\n"], "sm_90", executor=client.get_executor())
+        assert any(client.run(lambda: "treadle.targets.nvptx.target" in sys.modules).values())
+    assert "treadle.targets.nvptx.target" not in sys.modules, "the cluster did it all"
+    assert isinstance(outcomes.pop(), treadle.ParseError)
+    sys.stdout.buffer.write(b"".join(each.data for each in outcomes))
+"""
+
+
+def test_a_dask_cluster_that_loses_a_worker(tmp_path, expected):
+    (tmp_path / "cluster.py").write_text(DASK)
+    result = subprocess.run([sys.executable, tmp_path / "cluster.py", *GOOD], capture_output=True, timeout=200)
+    assert result.stdout == b"".join(expected * 2), result.stderr.decode()[-3000:]
+
+
+@pytest.mark.parametrize("jobs", ["1", "2"])
+def test_the_verb_finishes_the_rest(tmp_path, capsys, expected, jobs):
+    inputs = [tmp_path / f"{number}.ll" for number in range(5)]
+    for path, text in zip(inputs, ["bad\n", *(each.read_text() for each in GOOD)], strict=True):
+        path.write_text(text)
+    assert main(["compile", *map(str, inputs), "-t", "sm_90", "-j", jobs]) == 1
+    assert "0.ll:1:1: error" in capsys.readouterr().err
+    assert [path.read_bytes() for path in sorted(tmp_path.glob("*.ptx"))] == expected
+
+
+def test_the_verb_replaces_no_input_and_no_other_output(tmp_path, capsys):
+    assert main(["compile", *map(str, GOOD), "-t", "sm_90", "-o", str(tmp_path)]) == 2
+    assert "would replace" in capsys.readouterr().err and not list(tmp_path.iterdir())
+
+
+def test_a_terminal_shows_progress(tmp_path):
+    screen, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (24, 80))
+    command = [sys.executable, "-m", "treadle", "compile", GOOD[0], "-t", "sm_90", "-j2", "-o", tmp_path]
+    subprocess.run(command, stderr=terminal, check=True, env=os.environ | {"TERM": "xterm"})
+    assert b"compiling" in os.read(screen, 9999) and (tmp_path / "O0.ptx").exists()
+    os.close(screen), os.close(terminal)
