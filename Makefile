@@ -2,18 +2,28 @@
 PYTHON ?= python3
 PYTEST_FLAGS ?= -q -n auto
 FUZZ_CASES ?= 20000
-SOURCES := $(shell find src tools -name '*.py') setup.py pyproject.toml
+SOURCES := $(shell find src tools/build -name '*.py' -o -name '*.html') setup.py pyproject.toml
+WITHOUT_FRONT_ENDS := --ignore tests/integrations -m 'not frontend'
+CHECKED_PYTEST = PYTHONMALLOC=debug .venv-compiled/bin/pytest $(PYTEST_FLAGS)
 
-.PHONY: demo test test-compiled lint fuzz bench clean
+.PHONY: demo oracles test test-compiled test-frontends lint fuzz dist bench clean
 
 demo: .venv/has-cuda
 	.venv/bin/python examples/demo.py
 
+# Debian's PoCL does not take SPIR-V. conda-forge's does, and brings llvm-spirv.
+oracles: .venv-oracles/bin/poclcc
+.venv-oracles/bin/poclcc:
+	micromamba create -y -q -p "$(CURDIR)/.venv-oracles" -c conda-forge pocl=7.1 spirv-tools
+
 test: .venv/has-test
-	.venv/bin/pytest $(PYTEST_FLAGS)
+	.venv/bin/pytest $(PYTEST_FLAGS) $(WITHOUT_FRONT_ENDS)
 
 test-compiled: .venv-compiled/built
-	.venv-compiled/bin/pytest $(PYTEST_FLAGS)
+	$(CHECKED_PYTEST) $(WITHOUT_FRONT_ENDS)
+
+test-frontends: .venv-compiled/has-frontends
+	.venv-compiled/bin/pytest $(PYTEST_FLAGS) -m frontend tests/integrations tests/test_manual.py
 
 lint: .venv/has-lint
 	.venv/bin/ruff check .
@@ -21,15 +31,18 @@ lint: .venv/has-lint
 	.venv/bin/mypy
 	.venv/bin/lint-imports
 
-fuzz: .venv/has-test
-	TREADLE_FUZZ_CASES=$(FUZZ_CASES) .venv/bin/pytest $(PYTEST_FLAGS) -m fuzz
+fuzz: .venv-compiled/built
+	TREADLE_FUZZ_CASES=$(FUZZ_CASES) $(CHECKED_PYTEST) --ignore tests/integrations -m fuzz
 
-bench: .venv-compiled/built
-	.venv-compiled/bin/pip install -q numba-cuda
+dist: .venv-compiled/built .venv/has-lint
+	.venv/bin/python -m build --quiet --outdir dist .
+	.venv/bin/python tools/check_packages.py
+
+bench: .venv-compiled/has-frontends
 	.venv-compiled/bin/python bench/run.py $(BENCH)
 
 clean:
-	rm -rf .venv .venv-compiled build src/*.egg-info
+	rm -rf .venv .venv-compiled .venv-oracles build dist src/*.egg-info
 
 %/pyvenv.cfg:
 	$(PYTHON) -m venv $*
@@ -40,7 +53,13 @@ clean:
 
 .venv-compiled/built: $(SOURCES) | .venv-compiled/pyvenv.cfg
 	mkdir -p build && find build -name '*.py' -delete  # setuptools would keep a module that has been removed
-	TREADLE_COMPILED=1 .venv-compiled/bin/pip install -q '.[test]'
+	rm -rf dist && TREADLE_COMPILED=1 .venv-compiled/bin/pip wheel -q --no-deps -w dist .
+	.venv-compiled/bin/pip uninstall -q -y treadle 2>/dev/null
+	.venv-compiled/bin/pip install -q "$$(echo dist/*.whl)[test]"
+	touch $@
+
+.venv-compiled/has-frontends: .venv-compiled/built
+	.venv-compiled/bin/pip install -q "$$(echo dist/*-cp*.whl)[frontends]"
 	touch $@
 
 .PRECIOUS: %/pyvenv.cfg

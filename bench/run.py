@@ -4,7 +4,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-NAMES = ["compile_speed", "quality", "memory", "formats", "simulator", "gpu"]
+NAMES = [
+    "compile_speed", "compilers", "command", "quality", "memory", "scale", "bitcode", "spirv", "x86", "simulator",
+    "numba_frontend", "triton_frontend", "gpu",
+]  # fmt: skip
 
 if __name__ == "__main__":
     subprocess.run([sys.executable, "-m", "treadle", "--version"], check=True)

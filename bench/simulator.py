@@ -1,6 +1,8 @@
-"""The simulator, with its checks on, against Numba's CUDA simulator on a tiled 64 x 64 matrix product."""
+"""The simulator, with its checks on, against Numba's CUDA simulator and Oclgrind, on a tiled 64 x 64 matrix product."""
 
 import os
+import subprocess
+import sys
 import time
 
 import numpy as np
@@ -10,70 +12,20 @@ import treadle
 SIZE, TILE = 64, 16
 GRID, BLOCK = (SIZE // TILE, SIZE // TILE), (TILE, TILE)
 
-PRODUCT = """
-target triple = "nvptx64-nvidia-cuda"
-@left = internal addrspace(3) global [16 x [16 x float]] undef
-@right = internal addrspace(3) global [16 x [16 x float]] undef
-
-define ptx_kernel void @product(ptr %a, ptr %b, ptr %c, i32 %n) {
-entry:
-  %x = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
-  %y = call i32 @llvm.nvvm.read.ptx.sreg.tid.y()
-  %block.x = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()
-  %block.y = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.y()
-  %corner.x = mul i32 %block.x, 16
-  %corner.y = mul i32 %block.y, 16
-  %column = add i32 %corner.x, %x
-  %row = add i32 %corner.y, %y
-  %row.start = mul i32 %row, %n
-  br label %tile
-tile:
-  %start = phi i32 [0, %entry], [%start.next, %tile.end]
-  %before = phi float [0.0, %entry], [%sum.next, %tile.end]
-  %a.column = add i32 %start, %x
-  %a.index = add i32 %row.start, %a.column
-  %a.at = getelementptr float, ptr %a, i32 %a.index
-  %a.value = load float, ptr %a.at
-  %left.own = getelementptr [16 x float], ptr addrspace(3) @left, i32 %y, i32 %x
-  store float %a.value, ptr addrspace(3) %left.own
-  %b.row = add i32 %start, %y
-  %b.start = mul i32 %b.row, %n
-  %b.index = add i32 %b.start, %column
-  %b.at = getelementptr float, ptr %b, i32 %b.index
-  %b.value = load float, ptr %b.at
-  %right.own = getelementptr [16 x float], ptr addrspace(3) @right, i32 %y, i32 %x
-  store float %b.value, ptr addrspace(3) %right.own
-  call void @llvm.nvvm.barrier0()
-  br label %term
-term:
-  %k = phi i32 [0, %tile], [%k.next, %term]
-  %sum = phi float [%before, %tile], [%sum.next, %term]
-  %left.at = getelementptr [16 x float], ptr addrspace(3) @left, i32 %y, i32 %k
-  %right.at = getelementptr [16 x float], ptr addrspace(3) @right, i32 %k, i32 %x
-  %left.value = load float, ptr addrspace(3) %left.at
-  %right.value = load float, ptr addrspace(3) %right.at
-  %sum.next = call float @llvm.fma.f32(float %left.value, float %right.value, float %sum)
-  %k.next = add i32 %k, 1
-  %more.terms = icmp slt i32 %k.next, 16
-  br i1 %more.terms, label %term, label %tile.end
-tile.end:
-  call void @llvm.nvvm.barrier0()
-  %start.next = add i32 %start, 16
-  %more.tiles = icmp slt i32 %start.next, %n
-  br i1 %more.tiles, label %tile, label %done
-done:
-  %c.index = add i32 %row.start, %column
-  %c.at = getelementptr float, ptr %c, i32 %c.index
-  store float %sum.next, ptr %c.at
-  ret void
+OPENCL = """
+kernel void product(global const float *a, global const float *b, global float *c, int n) {
+  local float left[16][16], right[16][16];
+  int x = get_local_id(0), y = get_local_id(1), column = get_global_id(0), row = get_global_id(1);
+  float total = 0;
+  for (int start = 0; start < n; start += 16) {
+    left[y][x] = a[row * n + start + x];
+    right[y][x] = b[(start + y) * n + column];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (int k = 0; k < 16; k++) total += left[y][k] * right[k][x];
+    barrier(CLK_LOCAL_MEM_FENCE);
+  }
+  c[row * n + column] = total;
 }
-
-declare i32 @llvm.nvvm.read.ptx.sreg.tid.x()
-declare i32 @llvm.nvvm.read.ptx.sreg.tid.y()
-declare i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()
-declare i32 @llvm.nvvm.read.ptx.sreg.ctaid.y()
-declare void @llvm.nvvm.barrier0()
-declare float @llvm.fma.f32(float, float, float)
 """
 
 os.environ["NUMBA_ENABLE_CUDASIM"] = "1"  # Numba reads it on import, and its simulator needs `cuda` to be a global
@@ -110,15 +62,33 @@ def seconds(launch, repeats):
     return float(np.median(times))
 
 
+def on_opencl():
+    """Runs under Oclgrind, which stands in for the OpenCL library. Only the launch is timed, not the build."""
+    import pyopencl as cl
+
+    queue = cl.CommandQueue(cl.create_some_context(interactive=False))
+    kernel = cl.Kernel(cl.Program(queue.context, OPENCL).build(), "product")
+
+    def launch(a, b, c, n):
+        buffers = [cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=array) for array in (a, b, c)]
+        kernel(queue, (SIZE, SIZE), BLOCK, *buffers, np.int32(n))
+        cl.enqueue_copy(queue, c, buffers[2])
+
+    print(seconds(launch, 3))
+
+
 def main():
-    kernel = treadle.Kernel(treadle.parse(PRODUCT), "product", device="sim")
+    clang = ["clang-22", "-x", "cl", "-target", "spir64", "-O2", "-c", "-emit-llvm", "-", "-o", "-"]
+    kernel = treadle.Kernel(subprocess.run(clang, input=OPENCL.encode(), capture_output=True).stdout, device="sim")
     ours = seconds(lambda *arguments: kernel.launch(GRID, BLOCK, *arguments), 9)
-    theirs = seconds(numba_product[GRID, BLOCK], 1)
-    print(
-        f"simulator, checks on, tiled {SIZE} x {SIZE} product: {1000 * ours:.1f} ms; "
-        f"Numba's CUDA simulator: {1000 * theirs:.0f} ms; {theirs / ours:.0f} times as fast (goal: 100)"
-    )
+    print(f"simulator, checks on, tiled {SIZE} x {SIZE} product: {1000 * ours:.1f} ms")
+    oclgrind = ["oclgrind", "--data-races", "--uninitialized", sys.executable, __file__, "opencl"]
+    for peer, theirs, goal in [
+        ("Numba's CUDA simulator", seconds(numba_product[GRID, BLOCK], 1), 100),
+        ("Oclgrind, with --data-races --uninitialized", float(subprocess.check_output(oclgrind)), 10),
+    ]:
+        print(f"{peer}: {1000 * theirs:.0f} ms; treadle is {theirs / ours:.0f} times as fast (goal: {goal})")
 
 
 if __name__ == "__main__":
-    main()
+    on_opencl() if sys.argv[1:] else main()

@@ -1,0 +1,46 @@
+"""Installs each package in dist/, and the repository by its git URL, outside the checkout, and compiles a kernel."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+LIMIT = 20 << 20
+JOB = """
+import importlib.resources, sys, numpy as np, treadle
+assert treadle.__file__.startswith(sys.argv[1]) and importlib.resources.files(treadle).joinpath("py.typed").is_file()
+a, b, c = np.ones((3, 16, 16), np.float32)
+treadle.Kernel(treadle.compile("matmul.ll", "sm_90"), device="sim").launch(1, (16, 16), a, b, c, 16)
+assert (c == 16).all()
+"""
+
+
+def check(package, folder, is_compiled):
+    """NumPy and the other dependencies come from the environment that runs this."""
+    site = folder / "site"
+    subprocess.run(
+        [sys.executable, "-m", "pip", "install", "-q", "--no-compile", "--no-deps", "-t", site, package], check=True
+    )
+    size = sum(path.stat().st_size for path in site.rglob("*") if path.is_file())
+    shutil.copy(ROOT / "examples/matmul.ll", folder)
+
+    def run(*arguments):
+        return subprocess.check_output(
+            [sys.executable, *arguments], cwd=folder, env={"PYTHONPATH": str(site)}, text=True
+        )
+
+    version = run("-m", "treadle", "--version").strip()
+    run("-c", JOB, site)
+    run("-m", "treadle", "explain", "matmul.ll", "-t", "spirv64", "-o", "page.html")
+    print(f"{Path(package).name}: {version}, {size / 2**20:.1f} MB installed")
+    assert ("compiled" in version) == is_compiled and size < LIMIT
+
+
+if __name__ == "__main__":
+    packages = [str(path) for path in sorted(ROOT.glob("dist/*"))]
+    assert len(packages) == 3, "dist/ must hold an sdist, a pure wheel and a compiled one"
+    for package in packages + [f"git+{ROOT.as_uri()}"] * (ROOT / ".git").exists():
+        with tempfile.TemporaryDirectory() as folder:
+            check(package, Path(folder), package.endswith(".whl") and "none-any" not in package)
