@@ -1,5 +1,6 @@
 """Many inputs, on executors of every kind."""
 
+import inspect
 import os
 import pty
 import signal
@@ -14,6 +15,7 @@ import treadle
 from support.cases import KERNELS
 from treadle import lang
 from treadle.cli.main import main
+from treadle.driver.jobs import Recipe
 
 GOOD = [folder / "O0.ll" for folder in KERNELS if folder.name in ("bfs_step", "black_scholes", "scan_block", "wave3d")]
 SOURCES = [*GOOD[:2], "define void @f( {\n", "missing.ll", *GOOD[2:]]
@@ -100,3 +102,9 @@ def test_a_terminal_shows_progress(tmp_path):
     subprocess.run(command, stderr=terminal, check=True, env=os.environ | {"TERM": "xterm"})
     assert b"compiling" in os.read(screen, 9999) and (tmp_path / "O0.ptx").exists()
     os.close(screen), os.close(terminal)
+
+
+def test_the_options_and_their_defaults_are_those_of_compile():
+    """`compile_many` hands its options to `Recipe`, while `compile` spells them out for its readers."""
+    _, *options = inspect.signature(treadle.compile).parameters.values()
+    assert list(inspect.signature(Recipe).parameters.values()) == options

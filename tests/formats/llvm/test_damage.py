@@ -10,6 +10,10 @@ import treadle
 from support import oracles
 from support.modules import SAMPLES, debug_build
 from treadle.driver.files import serialise
+from treadle.formats.bitstream.writer import BitWriter
+from treadle.formats.llvm.bitcode import codes
+from treadle.ir import opcodes as op
+from treadle.ir.types import PTR
 
 CASES = int(os.environ.get("TREADLE_FUZZ_CASES", "150"))
 SOURCES = {
@@ -69,3 +73,31 @@ def test_cut_bitcode_names_the_offset():
     for size in range(4, len(data) - 16, 97):
         with pytest.raises(treadle.ParseError, match=r"byte \d+: error: the file is cut short"):
             treadle.parse(data[:size])
+
+
+@pytest.mark.parametrize("opcode, name", [(op.NO_CFI, "no_cfi"), (op.DSO_LOCAL_EQUIVALENT, "dso_local_equivalent")])
+def test_bitcode_whose_constant_names_no_global(opcode, name):
+    module = treadle.parse("@x = global ptr null\n")
+    (variable,) = module.variables()
+    variable.set_initializer(module.constants.expression(opcode, PTR, [variable.initializer]))
+    with pytest.raises(treadle.ParseError, match=rf"byte \d+: error: {name} must name a global"):
+        treadle.parse(serialise(module, ".bc"))
+
+
+def test_bitcode_whose_metadata_holds_assembly():
+    pointer, signature = 0, 1
+    blocks = {
+        codes.TYPES: [(codes.TYPE_POINTER, [0]), (codes.TYPE_FUNCTION, [0, pointer])],
+        codes.CONSTANTS: [(codes.SET_TYPE, [pointer]), (codes.C_ASSEMBLY, [signature, 0, 0, 2, *b"=r"])],
+        codes.METADATA: [(codes.MD_VALUE, [pointer, 0])],
+    }
+    out = BitWriter()
+    out.enter(codes.MODULE)
+    for block, records in blocks.items():
+        out.enter(block)
+        for record in records:
+            out.record(*record)
+        out.leave()
+    out.leave()
+    with pytest.raises(treadle.ParseError, match=r"byte \d+: error: metadata cannot hold inline assembly"):
+        treadle.parse(codes.MAGIC + out.finish())
