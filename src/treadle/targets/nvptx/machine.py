@@ -23,6 +23,17 @@ def spell_version(version: int) -> str:
     return f"{version // 10}.{version % 10}"
 
 
+def processor_for(capability: int) -> str:
+    """The processor that gets the most out of one GPU, whose compute capability is given as 90 for 9.0.
+
+    Code with the suffix `a` runs on that very GPU alone. A GPU that is not in the table runs plain code for an older one.
+    """
+    if f"{capability}a" in _FIRST_VERSIONS:
+        return f"sm_{capability}a"
+    older = [int(name) for name in _FIRST_VERSIONS if name.isdecimal() and int(name) <= capability]
+    return f"sm_{max(older, default=capability)}"
+
+
 class Machine:
     def __init__(self, triple: str, options: Options) -> None:
         self.options = options
