@@ -16,6 +16,7 @@ from treadle.ir.clone import copy_module
 from treadle.ir.module import Module
 from treadle.ir.triples import TripleChoice, architecture
 from treadle.passes import catalogue
+from treadle.passes.aliases import resolve_aliases
 from treadle.passes.manager import Context, Instruments, Pass
 from treadle.targets.target import Options, Program, Target
 
@@ -113,6 +114,8 @@ def lower(
     if back_end is None:
         raise mismatch(module, "")
     _strip_records(module)
+    if back_end.package != "x86_64":  # first, so that each later step knows a kernel by the name that it keeps
+        resolve_aliases(module)
     if architecture(module.triple) == "le32" and back_end.package == "x86_64":
         if optimising:  # only before, since afterwards it could remove a check that guards undefined behaviour
             Context(module, TargetInfo(), options.level, instruments).run(_optimiser(passes, None, options))

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import re
+from typing import Final
 
 from treadle.errors import UnsupportedError
 from treadle.ir.constants import ConstantInt
 from treadle.ir.module import Function
+
+BLOCKS_ARE_CLUSTERS: Final = "nvvm.blocksareclusters"
+"""The attribute of a kernel whose launches count their grid in clusters."""
 
 
 def stated_numbers(kernel: Function, key: str, most: int) -> list[int]:

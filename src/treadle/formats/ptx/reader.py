@@ -16,6 +16,7 @@ from treadle.formats.ptx.variables import define_variable
 from treadle.ir import opcodes as op
 from treadle.ir import spaces
 from treadle.ir.attributes import STRING, Attributes
+from treadle.ir.bounds import BLOCKS_ARE_CLUSTERS
 from treadle.ir.builder import Builder
 from treadle.ir.constants import Constant
 from treadle.ir.metadata import Location, Source
@@ -201,6 +202,8 @@ class _Reader:
                 while tokens.accept(","):
                     numbers.append(read_count(tokens))
                 attributes = attributes.adding(STRING + _BOUNDS[word], ",".join(map(str, numbers)))
+            elif word == ".blocksareclusters":
+                attributes = attributes.adding(STRING + BLOCKS_ARE_CLUSTERS, "")
             elif word == ".noreturn":
                 attributes = attributes.adding("noreturn")
             elif word == ".pragma":

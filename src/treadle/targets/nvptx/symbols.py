@@ -10,6 +10,7 @@ from treadle.ir.constants import ConstantInt
 from treadle.ir.module import Function, GlobalAlias, GlobalVariable, Module
 from treadle.ir.types import VOID
 from treadle.ir.values import Value
+from treadle.passes.aliases import resolve_aliases
 from treadle.passes.manager import Context, Pass
 
 # The kernels that a loader is to launch, on one thread, before and after all others.
@@ -19,19 +20,9 @@ _NEVER_CALLED: Final = ("__cxa_pure_virtual", "__cxa_deleted_virtual")
 
 
 def lower_symbols(module: Module, context: Context) -> bool:
-    aliases = module.aliases()
-    for alias in aliases:
-        if alias.is_ifunc or alias.is_interposable:
-            raise UnsupportedError(
-                f"{alias} is {'an ifunc' if alias.is_ifunc else 'a weak alias'}, which PTX lacks", alias.loc.place()
-            )
-        alias.replace_uses(alias.operands[0])
-    for alias in aliases:
-        if alias.is_local:
-            module.remove(alias)
-        else:
-            _check_alias(alias)
-    changed = bool(aliases)
+    changed = resolve_aliases(module)
+    for alias in module.aliases():
+        _check_alias(alias)
     for name in _NEVER_CALLED:
         function = module.function(name)
         if function is not None and function.is_declaration:
@@ -50,8 +41,10 @@ def lower_symbols(module: Module, context: Context) -> bool:
 
 def _check_alias(alias: GlobalAlias) -> None:
     target = alias.operands[0]
-    if not isinstance(target, Function) or target.is_kernel or not (target.is_local or target.linkage == "external"):
-        message = f"PTX can export an alias only of a device function that is not weak, and {alias} is none"
+    if alias.is_ifunc:
+        raise UnsupportedError(f"{alias} is an ifunc, which PTX lacks", alias.loc.place())
+    if not isinstance(target, Function) or target.linkage != "external":
+        message = f"{alias} is a second name for a variable, a part of one or a weak function, which PTX cannot export"
         raise UnsupportedError(message, alias.loc.place())
 
 

@@ -7,7 +7,7 @@ from typing import Final
 from treadle.errors import UnsupportedError
 from treadle.ir import opcodes as op
 from treadle.ir import spaces
-from treadle.ir.bounds import stated_numbers
+from treadle.ir.bounds import BLOCKS_ARE_CLUSTERS, stated_numbers
 from treadle.ir.constants import ConstantInt
 from treadle.ir.module import Function, GlobalValue, Module
 from treadle.ir.types import VOID
@@ -118,4 +118,10 @@ class Headers:
             is_idle = directive == ".maxclusterrank" and (self.machine.sm < 90 or ".explicitcluster" in found)
             if numbers[0] and not is_implied and not is_idle:
                 found.append(f"{directive} {', '.join([str(number) for number in numbers])}")
+        if kernel.attributes.function.string(BLOCKS_ARE_CLUSTERS) is not None:
+            self.machine.require(90, 90, f'"{BLOCKS_ARE_CLUSTERS}"', kernel.loc)
+            if not {".reqntid", ".reqnctapercluster"} <= {each.split()[0] for each in found}:
+                message = f'{kernel} is "{BLOCKS_ARE_CLUSTERS}", which needs "nvvm.reqntid" and "nvvm.cluster_dim"'
+                raise UnsupportedError(message, kernel.loc.place())
+            found.append(".blocksareclusters")
         return found

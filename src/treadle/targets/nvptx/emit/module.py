@@ -11,6 +11,7 @@ from treadle.targets.nvptx.emit.headers import Headers
 from treadle.targets.nvptx.emit.lines import names_section
 from treadle.targets.nvptx.emit.names import Names, quote
 from treadle.targets.nvptx.emit.variables import emit_variables
+from treadle.targets.nvptx.limits import check_limits
 from treadle.targets.nvptx.machine import Machine, spell_version
 
 
@@ -23,6 +24,7 @@ def _check_constant_pointers(module: Module, bodies: list[str]) -> None:
 
 
 def emit_module(module: Module, machine: Machine) -> str:
+    check_limits(module, machine)
     names = Names(module)
     headers = Headers(module, machine, names)
     bodies = [emit_function(each, headers) for each in module.definitions() if each.is_emitted and names.is_named(each)]
