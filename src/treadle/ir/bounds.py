@@ -1,4 +1,4 @@
-"""What a kernel says about the size of its blocks, in any vendor's way."""
+"""What a kernel says about its launches, in any vendor's way."""
 
 from __future__ import annotations
 
@@ -11,6 +11,13 @@ from treadle.ir.module import Function
 
 BLOCKS_ARE_CLUSTERS: Final = "nvvm.blocksareclusters"
 """The attribute of a kernel whose launches count their grid in clusters."""
+UNTYPED: Final = "ptx-untyped"
+"""The attribute of a kernel's parameter that PTX declares as bits.
+
+Its value is what the kernel uses it as: the name of a float type, `AS_INTEGER`, `UNUSED`, or "" if that does not show.
+"""
+AS_INTEGER: Final = "integer"
+UNUSED: Final = "unused"
 
 
 def stated_numbers(kernel: Function, key: str, most: int) -> list[int]:

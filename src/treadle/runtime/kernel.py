@@ -17,7 +17,7 @@ from numpy.typing import DTypeLike, NDArray
 from treadle.driver import api, files
 from treadle.driver.jobs import Input, contents_of
 from treadle.errors import LaunchError, OptionError
-from treadle.formats.ptx.reader import parse_kernel_heads
+from treadle.formats.ptx.heads import parse_kernel_heads
 from treadle.ir.bounds import most_threads, required_threads
 from treadle.ir.module import Function, Module
 from treadle.ir.tables.builtins import MAX_THREADS

@@ -6,10 +6,13 @@ import math
 from dataclasses import dataclass, field, replace
 
 from treadle.errors import LimitError
+from treadle.formats.ptx.outline import statements
 from treadle.formats.ptx.syntax import SPACES, TYPES, VECTORS, Operand, read_count, read_integer, read_operand
 from treadle.formats.ptx.tokens import Tokens
+from treadle.formats.ptx.untyped import UNTYPED_NAMES, uses_of
 from treadle.ir import spaces, types
-from treadle.ir.attributes import NO_ATTRIBUTES, AttributeList, Attributes
+from treadle.ir.attributes import NO_ATTRIBUTES, STRING, AttributeList, Attributes
+from treadle.ir.bounds import UNTYPED
 from treadle.ir.limits import MAX_OBJECT_BYTES
 from treadle.ir.module import Module
 from treadle.ir.terms import width_of
@@ -34,6 +37,7 @@ class Declaration:
     series: int | None = None
     initialiser: Operand | None = None
     is_managed: bool = False
+    spelt: str = ""  # the name of its type, since `element` is the same for b32 and u32
     pointee: int = spaces.GENERIC  # what `.ptr` says of a kernel's parameter
 
     @property
@@ -68,7 +72,7 @@ def _read_qualifiers(tokens: Tokens) -> Declaration:
                 raise tokens.error("an alignment must be a power of two, up to 2^23", at)
             found.given_align = found.given_align if pointee else align
         elif word in TYPES:
-            found.element = TYPES[word]
+            found.element, found.spelt = TYPES[word], word
         elif word in VECTORS:
             found.lanes = VECTORS[word]
         elif word == "ptr" or (pointee and (word in SPACES or word in _HANDLES)):
@@ -165,6 +169,17 @@ class Signature:
         if is_address and parameter.pointee in (spaces.CONSTANT, spaces.SHARED):  # the driver treats these specially
             return types.pointer(parameter.pointee)
         return parameter.element if self.is_kernel else types.integer(width_of(parameter.element))
+
+    def with_untyped(self, attributes: AttributeList, words: list[str], body: int) -> AttributeList:
+        """Marks a kernel's parameters that are plain bits. `body` is the index of its opening brace among the words."""
+        untyped = [each for each in self.parameters if each.is_scalar and each.spelt in UNTYPED_NAMES]
+        widths = {each.name: each.element.bits for each in untyped if each.pointee == spaces.GENERIC}
+        uses = uses_of(widths, statements(words, body)) if widths and self.is_kernel else {}
+        for index, each in enumerate(self.parameters):
+            if each.name in uses:
+                marked = attributes.parameter(index).adding(STRING + UNTYPED, uses[each.name])
+                attributes = attributes.with_parameter(index, marked)
+        return attributes
 
     def attributes_in(self, module: Module) -> AttributeList:
         parameters = [

@@ -17,7 +17,6 @@ from treadle.ir import opcodes as op
 from treadle.ir import spaces
 from treadle.ir.attributes import STRING, Attributes
 from treadle.ir.bounds import BLOCKS_ARE_CLUSTERS
-from treadle.ir.builder import Builder
 from treadle.ir.constants import Constant
 from treadle.ir.metadata import Location, Source
 from treadle.ir.module import Function, GlobalValue, GlobalVariable, Module
@@ -37,14 +36,8 @@ def parse_ptx(text: str, name: str) -> Module:
     return _Reader(Tokens(text.removeprefix("\ufeff"), name)).read()
 
 
-def parse_kernel_heads(text: str, name: str) -> Module:
-    """A module of the kernels alone, each with its parameters and bounds, and a body that does nothing."""
-    return _Reader(Tokens(text, name), has_bodies=False).read_kernels()
-
-
 class _Reader:
-    def __init__(self, tokens: Tokens, has_bodies: bool = True) -> None:
-        self.has_bodies = has_bodies
+    def __init__(self, tokens: Tokens) -> None:
         self.tokens = tokens
         self.module = Module(tokens.name)
         self.lines = LineTable(self.module, tokens)
@@ -66,13 +59,6 @@ class _Reader:
             else:
                 self._definition(_LINKAGES[tokens.take()] if tokens.peek() in _LINKAGES else "internal")
         self._keep_for_host()
-        return self.module
-
-    def read_kernels(self) -> Module:
-        self._header()
-        while self.tokens.peek() != END:
-            if self.tokens.take() == ".entry":
-                self._function(True, "external")
         return self.module
 
     def _keep_for_host(self) -> None:
@@ -188,10 +174,8 @@ class _Reader:
         function.loc = Location(Source(tokens.name), tokens.line(at))
         if not tokens.accept(";"):
             function.linkage = "external" if is_kernel and linkage == "internal" else linkage or "external"
-            if self.has_bodies:
-                self._body(function, signature)
-            else:
-                Builder(_with_entry(function).entry).ret()
+            function.attributes = signature.with_untyped(attributes, tokens.words, tokens.at)
+            self._body(function, signature)
 
     def _directives(self, attributes: Attributes) -> Attributes:
         tokens = self.tokens

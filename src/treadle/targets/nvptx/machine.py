@@ -15,8 +15,10 @@ _FIRST_VERSIONS: Final = {
     "20": 32, "21": 32, "30": 32, "32": 40, "35": 32, "37": 41, "50": 40, "52": 41, "53": 42, "60": 50, "61": 50,
     "62": 50, "70": 60, "72": 61, "75": 63, "80": 70, "86": 71, "87": 74, "88": 90, "89": 78, "90": 78, "90a": 80,
     "100": 86, "100a": 86, "100f": 88, "101": 86, "101a": 86, "101f": 88, "103": 88, "103a": 88, "103f": 88,
-    "110": 90, "110a": 90, "110f": 90, "120": 87, "120a": 87, "120f": 88, "121": 88, "121a": 88, "121f": 88,
+    "107": 94, "107a": 94, "107f": 94, "110": 90, "110a": 90, "110f": 90, "120": 87, "120a": 87, "120f": 88, "121": 88,
+    "121a": 88, "121f": 88,
 }  # fmt: skip
+NEWEST_VERSION: Final = max(_FIRST_VERSIONS.values())
 
 
 def spell_version(version: int) -> str:
@@ -26,12 +28,17 @@ def spell_version(version: int) -> str:
 def processor_for(capability: int) -> str:
     """The processor that gets the most out of one GPU, whose compute capability is given as 90 for 9.0.
 
-    Code with the suffix `a` runs on that very GPU alone. A GPU that is not in the table runs plain code for an older one.
+    Code with the suffix `a` runs on that very GPU alone. One that is not in the table runs an older one's plain code.
     """
     if f"{capability}a" in _FIRST_VERSIONS:
         return f"sm_{capability}a"
     older = [int(name) for name in _FIRST_VERSIONS if name.isdecimal() and int(name) <= capability]
     return f"sm_{max(older, default=capability)}"
+
+
+def first_version(processor: str) -> int:
+    """The first PTX version that has a processor of the table."""
+    return _FIRST_VERSIONS[processor.removeprefix("sm_")]
 
 
 class Machine:

@@ -7,7 +7,7 @@ from typing import Final
 from treadle.errors import UnsupportedError
 from treadle.ir import opcodes as op
 from treadle.ir import spaces
-from treadle.ir.bounds import BLOCKS_ARE_CLUSTERS, stated_numbers
+from treadle.ir.bounds import BLOCKS_ARE_CLUSTERS, UNTYPED, stated_numbers
 from treadle.ir.constants import ConstantInt
 from treadle.ir.module import Function, GlobalValue, Module
 from treadle.ir.types import VOID
@@ -103,7 +103,8 @@ class Headers:
             return (
                 f".param .u{bits} .ptr .{spaces.NAMES[type.space]} .align {argument.attributes.number('align') or 1} "
             )
-        return f".param .{'f' if type.is_float else 'u'}{bits} "
+        is_untyped = argument.attributes.string(UNTYPED) is not None
+        return f".param .{'f' if type.is_float else 'b' if is_untyped else 'u'}{bits} "
 
     def launch_bounds(self, kernel: Function) -> list[str]:
         found: list[str] = []
