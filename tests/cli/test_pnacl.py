@@ -133,5 +133,19 @@ def test_a_translation_is_kept_in_the_cache(pexe, tmp_path, monkeypatch):
     source, made = pexe(program("ret i32 5")), []
     for _ in range(2):
         assert subprocess.run([sys.executable, "-m", "treadle", "run", source]).returncode == 5
-        made += [entry.stat().st_ino for entry in (tmp_path / "cache").iterdir()]
+        made += [entry.stat().st_ino for entry in (tmp_path / "cache").glob("?" * 64)]
     assert len(made) == 2 and made[0] == made[1]
+
+
+@pytest.mark.parametrize("given", [".", "home", "home/cache", "links", "store", "home/../store/deep"])
+def test_a_program_is_given_no_folder_that_leads_to_the_cache(given, pexe, tmp_path, monkeypatch, capsys):
+    """The cache's path goes through two links, either of which a program could point elsewhere."""
+    for folder in ("home", "links", "store/deep", "data"):
+        (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / "home/cache").symlink_to("../links/next")
+    (tmp_path / "links/next").symlink_to(tmp_path / "store/deep")
+    monkeypatch.setenv("TREADLE_CACHE_DIR", str(tmp_path / "home/cache/treadle"))
+    source = pexe(program("ret i32 5"))
+    assert main(["run", "--dir", str(tmp_path / given), source]) == 2
+    assert "holds treadle's cache" in capsys.readouterr().err
+    treadle("run", "--dir", tmp_path / "data", source, status=5)

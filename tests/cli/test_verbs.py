@@ -120,3 +120,13 @@ def test_a_fault_of_our_own_is_no_refusal(monkeypatch, capsys):
     monkeypatch.setattr(pipelines, "generate", lambda *arguments: [][0])
     assert main(["compile", str(MATMUL), "-t", "sm_80"]) == 70
     assert "internal error" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "arguments", [["compile", MATMUL, "-t", "sm_80"], ["llvm-dis", MATMUL, "-o", "/dev/full"], ["opt", "-print-passes"]]
+)
+def test_a_full_disk_gives_a_message(arguments):
+    with open("/dev/full", "w") as full:
+        result = subprocess.run([sys.executable, "-m", "treadle", *arguments], stdout=full, stderr=subprocess.PIPE)
+    [message] = result.stderr.decode().splitlines()
+    assert result.returncode == 1 and message.endswith("No space left on device")

@@ -46,15 +46,44 @@ def test_a_pool_that_loses_a_worker(expected):
         check(treadle.compile_many(SOURCES, "sm_90", executor=pool), expected)
 
 
-def die_on_wave3d(module):
-    if module.function("wave3d"):
-        signal.raise_signal(signal.SIGKILL)
-
-
 def test_an_input_that_kills_every_worker_is_reported():
+    def die_on_wave3d(module):
+        if module.function("wave3d"):
+            signal.raise_signal(signal.SIGKILL)
+
     outcomes = treadle.compile_many(GOOD[::-1], "sm_90", passes=[lang.module_pass(die_on_wave3d)])
     assert [type(each) for each in outcomes] == [treadle.InternalError] + [treadle.Program] * 3
     assert "wave3d" in str(outcomes[0])
+
+
+UNGUARDED = """
+import multiprocessing, sys, treadle
+from treadle import lang
+
+multiprocessing.set_start_method(sys.argv[1])
+print("started", flush=True)
+rename = lang.module_pass(lambda module: module.rename(module.functions()[0], "renamed"))
+programs = treadle.compile_many(["define ptx_kernel void @k() {\\n ret void\\n}"] * 3, "sm_90", passes=[rename])
+assert all(".entry renamed" in each.text for each in programs), programs
+"""
+
+
+@pytest.mark.parametrize("method", ["spawn", "forkserver"])
+def test_a_script_needs_no_guard_however_processes_start(method, tmp_path):
+    (tmp_path / "script.py").write_text(UNGUARDED)
+    result = subprocess.run([sys.executable, tmp_path / "script.py", method], capture_output=True, text=True)
+    assert (result.returncode, result.stdout, result.stderr) == (0, "started\n", "")
+
+
+def test_an_interrupt_ends_a_batch_quietly(tmp_path):
+    for number in range(200):
+        (tmp_path / f"{number}.ll").write_bytes(GOOD[0].read_bytes() if number else b"bad\n")
+    command = [sys.executable, "-m", "treadle", "compile", *sorted(tmp_path.iterdir()), "-t", "sm_90", "-j", "3"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, start_new_session=True) as process:
+        assert b"0.ll:1:1: error" in process.stderr.readline()
+        os.killpg(process.pid, signal.SIGINT)  # as a terminal does
+        assert b"Traceback" not in process.stderr.read() and process.wait() == 130
+    assert len(list(tmp_path.glob("*.ptx"))) < 199 and not list(tmp_path.glob(".*"))
 
 
 DASK = """
@@ -93,6 +122,17 @@ def test_the_verb_finishes_the_rest(tmp_path, capsys, expected, jobs):
 def test_the_verb_replaces_no_input_and_no_other_output(tmp_path, capsys):
     assert main(["compile", *map(str, GOOD), "-t", "sm_90", "-o", str(tmp_path)]) == 2
     assert "would replace" in capsys.readouterr().err and not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("more", [[], ["-o", "."], ["-o", "k.ptx"], ["-o", "same.ptx"]])
+def test_the_verb_replaces_no_library(more, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    library = treadle.compile(GOOD[1], "sm_90").data
+    (tmp_path / "k.ll").write_bytes(GOOD[0].read_bytes())
+    (tmp_path / "k.ptx").write_bytes(library)
+    os.link("k.ptx", "same.ptx")
+    assert main(["compile", "k.ll", "--link", "k.ptx", "-t", "sm_90", "-j", "1", *more]) == 2
+    assert "would replace" in capsys.readouterr().err and (tmp_path / "k.ptx").read_bytes() == library
 
 
 def test_a_terminal_shows_progress(tmp_path):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import gc
 import importlib
 import os
@@ -33,7 +34,14 @@ def _add_options(parser: Parser) -> None:
 
 def _recipe(given: argparse.Namespace, line_info: bool | None, cache: bool = False) -> Recipe:
     same = {name: getattr(given, name) for name in ("fast_math", "ftz", "prec_div", "prec_sqrt", "fma", "ptx_version")}
-    return Recipe(given.target, opt_level=given.level, link=given.link, line_info=line_info, cache=cache, **same)
+    return Recipe(
+        given.target,
+        opt_level=given.level,
+        link=[contents(path)[0] if path == "-" else path for path in given.link],
+        line_info=line_info,
+        cache=cache,
+        **same,
+    )
 
 
 def compile(arguments: list[str]) -> int:
@@ -53,12 +61,12 @@ def compile(arguments: list[str]) -> int:
         given = parser.parse_intermixed_args(arguments)
     is_watched = given.verify_each or given.print_after_all or given.time_passes or given.opt_bisect_limit is not None
     recipe = _recipe(given, given.line_info, given.cache and not is_watched)
-    _spare_inputs([*given.inputs, *given.link], given.output)
     if len(given.inputs) > 1 or given.jobs is not None or os.path.isdir(given.output or ""):
         if is_watched or "-" in given.inputs or (given.jobs is not None and given.jobs < 1):
             raise OptionError("a batch takes files, a positive -j, and none of the flags that watch passes")
         return _compile_batch(given, recipe)
     instruments, output = instruments_of(given), given.output or "-"
+    _spare_inputs([*given.inputs, *given.link], [output])
     program = recipe.compile(contents(given.inputs[0]), instruments)
     write(
         output, files.file_for(program, ".ll" if output == "-" and sys.stdout.isatty() else os.path.splitext(output)[1])
@@ -67,9 +75,20 @@ def compile(arguments: list[str]) -> int:
     return 0
 
 
-def _spare_inputs(inputs: list[str], output: str | None) -> None:
-    if output and os.path.isfile(output) and os.path.realpath(output) in map(os.path.realpath, inputs):
-        raise OptionError(f"{output} would replace an input")
+def _identity(path: str) -> object:
+    """Equal for two names of one file, as on a file system that ignores case."""
+    if os.path.isfile(path):
+        status = os.stat(path)
+        return status.st_dev, status.st_ino
+    return os.path.realpath(path)
+
+
+def _spare_inputs(inputs: list[str], outputs: list[str]) -> None:
+    taken = {_identity(path) for path in inputs if path != "-" and os.path.isfile(path)}
+    for output in [path for path in outputs if path != "-"]:
+        if _identity(output) in taken:
+            raise OptionError(f"{output} would replace an input, or another output")
+        taken.add(_identity(output))
 
 
 def _outputs(inputs: list[str], folder: str | None, suffix: str) -> list[str]:
@@ -78,20 +97,15 @@ def _outputs(inputs: list[str], folder: str | None, suffix: str) -> list[str]:
             return [folder]
         raise OptionError(f"for several inputs, -o must name a folder that exists, not {folder}")
     stems = [os.path.join(folder, os.path.basename(path)) if folder else path for path in inputs]
-    outputs = [os.path.splitext(stem)[0] + suffix for stem in stems]
-    taken = {os.path.realpath(path) for path in inputs}
-    for output in outputs:
-        if os.path.realpath(output) in taken:
-            raise OptionError(f"{output} would replace an input, or another output")
-        taken.add(os.path.realpath(output))
-    return outputs
+    return [os.path.splitext(stem)[0] + suffix for stem in stems]
 
 
 def _compile_batch(given: argparse.Namespace, recipe: Recipe) -> int:
     outputs, status = _outputs(given.inputs, given.output, back_end_named(given.target).suffix), 0
+    _spare_inputs([*given.inputs, *given.link], outputs)
     gc.enable()  # one process now compiles many modules
     finished = find("driver.batches:outcomes")(given.inputs, recipe, None, given.jobs or 1)
-    with progress("compiling", "files") as advance:
+    with contextlib.closing(finished), progress("compiling", "files") as advance:
         for done, (index, outcome) in enumerate(finished, 1):
             status = max(status, _deliver(outcome, given.inputs[index], outputs[index]))
             advance(done, len(outputs))
@@ -120,7 +134,7 @@ def explain(arguments: list[str]) -> None:
     parser.add_argument("-o", dest="output", required=True, metavar="PAGE", help="the page; - is standard output")
     _add_options(parser)
     given = parser.parse_args(arguments)
-    _spare_inputs([given.input, *given.link], given.output)
+    _spare_inputs([given.input, *given.link], [given.output])
     write(given.output, find("driver.explain.page:explain")(contents(given.input), _recipe(given, True)))
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import errno
 import gc
 import importlib
 import os
@@ -10,7 +12,8 @@ import sys
 import treadle
 from treadle.errors import OptionError, TreadleError
 
-REFUSED, WRONG_CALL, OWN_FAULT = 1, 2, 70
+REFUSED, WRONG_CALL, OWN_FAULT, INTERRUPTED, BROKEN_PIPE = 1, 2, 70, 130, 141
+_STREAM_FAILURES = (errno.EPIPE, errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EBADF)
 
 # verb: the function that serves it, and what it does
 VERBS = {
@@ -67,18 +70,27 @@ def main(arguments: list[str] | None = None) -> int:
     except TreadleError as error:
         print(error if error.place else f"treadle: error: {error}", file=sys.stderr)
         return WRONG_CALL if isinstance(error, OptionError) else REFUSED
-    except BrokenPipeError:  # the reader has gone, as `head` does; Python must not try to flush again
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
     except KeyboardInterrupt:
-        return 130
-    except Exception:
+        return INTERRUPTED
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno in _STREAM_FAILURES:
+            return _stream_failed(error)
         import traceback
 
         traceback.print_exc()
         print("treadle: internal error: this is a fault of treadle's own, not of the input", file=sys.stderr)
         return OWN_FAULT
     return status
+
+
+def _stream_failed(error: OSError) -> int:
+    """Files report their own failures, so this is a standard stream's."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would try to flush it again
+    if isinstance(error, BrokenPipeError):  # the reader has gone, as `head` does
+        return BROKEN_PIPE
+    with contextlib.suppress(OSError):
+        print(f"treadle: error: cannot use the standard input or output: {error.strerror}", file=sys.stderr)
+    return REFUSED
 
 
 def run_process() -> int:

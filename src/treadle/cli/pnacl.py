@@ -132,8 +132,12 @@ def run_program(arguments: list[str]) -> int:
         raise OptionError(f"--dir needs a folder that exists, not '{given.dir}'")
     if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
         raise UnsupportedError("running a pexe takes x86-64 Linux")
+    from treadle.driver import cache
     from treadle.runtime.nacl import process, settings, translate
 
+    if given.dir is not None and cache.is_reached_through(given.dir):
+        message = f"--dir {given.dir} holds treadle's cache, whose code the program could replace"
+        raise OptionError(f"{message}: give it a folder of its own")
     chosen = settings.Settings(command, _environment(given.env), given.dir, given.memory, given.timeout)
     data = files.read_file(command[0])
     with progress("translating", "functions", is_wanted=len(data) >= _LARGE_BYTES) as advance:

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
+import signal
+import sys
 import traceback
 from collections.abc import Iterator
-from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ProcessPoolExecutor, as_completed
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, as_completed
+
+import loky
 
 from treadle.driver.jobs import Contents, Input, Recipe, contents_of
 from treadle.errors import InternalError, TreadleError
@@ -29,35 +34,59 @@ def outcomes(
         yield from ((index, _attempt(recipe, contents)) for index, contents in waiting.items())
         return
     if waiting:  # a pool that has lost a worker takes no more work, so what is left goes to a new one
-        with ProcessPoolExecutor(workers) as pool:
-            yield from _run(waiting, recipe, pool)
+        yield from _run_locally(waiting, recipe, min(workers or loky.cpu_count(), len(waiting)))
     while waiting:  # one at a time, the first that does not finish is what kills its worker
-        with ProcessPoolExecutor(1) as pool:
-            yield from _run(waiting, recipe, pool)
+        yield from _run_locally(waiting, recipe, 1)
         if waiting:
             index = min(waiting)
             yield index, InternalError(f"{waiting.pop(index)[1]}: the process that compiled it died")
 
 
-def _run(waiting: dict[int, Contents], recipe: Recipe, executor: Executor) -> Iterator[tuple[int, Outcome]]:
-    """Takes out of `waiting` all that the executor finishes."""
-    futures: dict[Future[Outcome], int] = {}
+def _run_locally(waiting: dict[int, Contents], recipe: Recipe, workers: int) -> Iterator[tuple[int, Outcome]]:
+    """loky's workers neither fork, which is unsafe among threads, nor run the caller's script again."""
+    pool = loky.ProcessPoolExecutor(workers, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN))
     try:
-        for index, contents in waiting.items():
-            try:
-                futures[executor.submit(_attempt, recipe, contents)] = index
-            except BrokenExecutor:
-                break
+        with _interrupts_held():
+            futures = _submit(waiting, recipe, pool)
         for future in as_completed(futures):
-            try:
-                failure = future.exception()
-            except CancelledError:
-                continue
-            if failure is None:
+            with contextlib.suppress(BrokenExecutor):
+                outcome = future.result()
                 del waiting[futures[future]]
-                yield futures[future], future.result()
-            elif isinstance(executor, ProcessPoolExecutor) and not isinstance(failure, BrokenExecutor):
-                raise failure  # the job could not be pickled, which no other pool would mend
+                yield futures[future], outcome
+    finally:
+        pool.shutdown(kill_workers=bool(waiting))
+
+
+@contextlib.contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """Ctrl-C reaches every process of a terminal. Workers that start now do not hear it, even while they import."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _submit(waiting: dict[int, Contents], recipe: Recipe, executor: Executor) -> dict[Future[Outcome], int]:
+    futures: dict[Future[Outcome], int] = {}
+    with contextlib.suppress(BrokenExecutor):
+        for index, contents in waiting.items():
+            futures[executor.submit(_attempt, recipe, contents)] = index
+    return futures
+
+
+def _run(waiting: dict[int, Contents], recipe: Recipe, executor: Executor) -> Iterator[tuple[int, Outcome]]:
+    """Takes out of `waiting` all that the caller's executor finishes."""
+    futures = _submit(waiting, recipe, executor)
+    try:
+        for future in as_completed(futures):
+            with contextlib.suppress(CancelledError):
+                if future.exception() is None:
+                    del waiting[futures[future]]
+                    yield futures[future], future.result()
     finally:
         for future in futures:
             future.cancel()

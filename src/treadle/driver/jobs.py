@@ -85,7 +85,7 @@ class Recipe:
         library = NVPTX.library(options)
         libdevice = "" if library is None else library.path()
         ingredients: list[str | bytes] = [repr((self._settings, self._math, self.passes))]
-        ingredients.append(libdevice and find("driver.cache:stamp")(libdevice))
+        ingredients.append(libdevice and files.read_file(libdevice))
         for each in inputs:
             ingredients += contents_of(each) if isinstance(each, Module) else each
         fetch: Callable[[list[str | bytes], Callable[[], bytes]], bytes] = find("driver.cache:fetch")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import pickle
 from collections.abc import Callable
 
 from treadle.driver import cache, files
@@ -11,6 +10,7 @@ from treadle.formats.pnacl.abi import violations
 from treadle.ir.module import Module
 from treadle.passes.manager import Context
 from treadle.passes.sandbox import sandbox
+from treadle.runtime.nacl.stored import from_bytes, to_bytes
 from treadle.targets.target import Options
 from treadle.targets.x86_64.objects import ObjectCode
 from treadle.targets.x86_64.target import create
@@ -33,10 +33,9 @@ def translate(program: Module, level: int = 2, progress: Progress | None = None)
 
 def translate_cached(pexe: bytes, name: str, level: int, progress: Progress) -> ObjectCode:
     def make() -> bytes:
-        return pickle.dumps(translate(files.read_module(pexe, name), level, progress))
+        return to_bytes(translate(files.read_module(pexe, name), level, progress))
 
-    code: ObjectCode = pickle.loads(cache.fetch(["sandboxed", str(level), pexe], make))
-    return code
+    return from_bytes(cache.fetch(["sandboxed", str(level), pexe], make))
 
 
 def assemble(module: Module, level: int, progress: Progress | None = None) -> ObjectCode:

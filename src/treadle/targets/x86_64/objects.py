@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Final
 
-from mypy_extensions import mypyc_attr
-
 # Kinds of relocation, with the psABI's numbers. S is the symbol's address, A the addend and P the place.
 ABSOLUTE_64: Final = 1  # S + A
 RELATIVE_32: Final = 2  # S + A - P
@@ -15,7 +13,6 @@ ABSOLUTE_32: Final = 10  # S + A, which must fit; no position-independent progra
 GOT_THREAD_32: Final = 22  # A - P, plus the address of a word that holds S's distance from the thread pointer
 
 
-@mypyc_attr(serializable=True)
 class Symbol:
     """A name for `size` bytes at `offset` in a section. One with no section is defined elsewhere."""
 
@@ -32,7 +29,6 @@ class Symbol:
         self.common_align = 0  # not zero for a variable that the linker makes room for
 
 
-@mypyc_attr(serializable=True)
 class Relocation:
     def __init__(self, offset: int, kind: int, symbol: Symbol, addend: int) -> None:
         self.offset = offset
@@ -41,7 +37,6 @@ class Relocation:
         self.addend = addend
 
 
-@mypyc_attr(serializable=True)
 class Section:
     """`data`, and then `zeros` more bytes that take no room in a file."""
 
@@ -56,7 +51,6 @@ class Section:
         self.relocations: list[Relocation] = []
 
 
-@mypyc_attr(serializable=True)
 class ObjectCode:
     def __init__(self) -> None:
         self.sections: list[Section] = []
