@@ -21,7 +21,10 @@ def compiled():
 
 
 def test_nothing_is_left_in_local_memory():
-    assert ".local" not in compiled()[1].text
+    """But for the read of a[5] that `bounded_twice` makes if n is over 5, which must still be there to report."""
+    kernels = {text.partition("(")[0]: text for text in compiled()[1].text.split(".entry ")}
+    assert re.findall(r"(?:ld|st)\.local", kernels.pop("bounded_twice")) == ["ld.local"]
+    assert not any(".local" in text for text in kernels.values())
 
 
 @pytest.mark.parametrize("name", re.findall(r"(?m)^KERNEL\((\w+)\)", SOURCE))

@@ -2,6 +2,9 @@
 
 Scalar accesses that overlap share a part. A part's type is the one that its accesses agree on, or else a vector whose
 lanes they pick, or else an integer whose bits they pick. Aggregates, memcpy and memset are cut to fit the parts.
+
+Memory is poison a byte at a time, and an integer all at once. So whatever is joined into one integer is frozen first.
+An access that lies outside the alloca stays on it, where a checker can find it.
 """
 
 from __future__ import annotations
@@ -78,7 +81,9 @@ class _Splitter:
         self.size = object_size(alloca, self.layout)
         self.accesses: list[tuple[Instruction, list[_Slice]]] = []
         self.transfers: dict[Instruction, _Transfer] = {}
-        self.obsolete: list[Instruction] = [alloca]  # addresses and lifetime markers
+        self.obsolete: list[Instruction] = [alloca]  # addresses, each after its base, and lifetime markers
+        self.has_strays = False  # accesses that lie outside it
+        self.patched: set[int] = set()  # the integer parts that are written a piece at a time
         self.parts: list[_Part] = []
         self.starts: list[int] = []
         self.slots: list[Instruction] = []
@@ -103,14 +108,15 @@ class _Splitter:
                     self.obsolete.append(user)
                 elif not self._add_access(user, use.index, offset):
                     return False
-        return self.size >= 0
+        return self.size >= 0 and (bool(self.accesses or self.transfers) or not self.has_strays)
 
     def _add_access(self, user: Instruction, index: int, offset: int) -> bool:
         if user.opcode == op.LOAD or (user.opcode == op.STORE and index == 1):
+            if not 0 <= offset < self.size and abs(offset) < _MAX_STRAY and user.is_plain_access():
+                self.has_strays = True  # it must not run, as in an unrolled turn that a test skips, so it needs no part
+                return offset >= 0 or offset + self.layout.store_size(accessed_type(user)) <= 0
             slices: list[_Slice] = []
             self.accesses.append((user, slices))
-            if not 0 <= offset < self.size and abs(offset) < _MAX_STRAY and user.is_plain_access():
-                return True  # it cannot run, as in an unrolled turn that a test skips, so it needs no part
             return user.is_plain_access() and self._add_leaves(accessed_type(user), offset, [], slices)
         if intrinsic_name(user) in LIFETIME_MARKERS:
             self.obsolete.append(user)
@@ -247,6 +253,7 @@ class _Splitter:
         builder = self.builder
         self.slots = [builder.alloca(part.type, 1, name=self.alloca.name) for part in self.parts]
         is_read = self._parts_read()
+        self._find_patched()
         for access, slices in self.accesses:
             builder.move_before(access)
             if access.opcode == op.LOAD:
@@ -263,9 +270,19 @@ class _Splitter:
             access.erase()
         for transfer in self.transfers.values():
             self._rewrite_transfer(transfer)
-        for inst in self.obsolete:
-            inst.erase()
+        for inst in reversed(self.obsolete):
+            if not inst.uses:
+                inst.erase()
         return self.slots
+
+    def _find_patched(self) -> None:
+        written = [piece for access, slices in self.accesses if access.opcode == op.STORE for piece in slices]
+        written += [piece for each in self.transfers.values() if each.index == 0 for _, piece in self._pieces(each)]
+        for piece in written:
+            number = bisect_right(self.starts, piece.start) - 1
+            part = self.parts[number]
+            if piece.end - piece.start < part.end - part.start and not part.type.is_vector:
+                self.patched.add(number)
 
     def _parts_read(self) -> list[bool]:
         """A front end may copy a whole structure to get at one field. The other parts then need no stores."""
@@ -314,6 +331,8 @@ class _Splitter:
     def _write(self, piece: _Slice, value: Value) -> None:
         builder, number = self.builder, bisect_right(self.starts, piece.start) - 1
         part, size = self.parts[number], piece.end - piece.start
+        if number in self.patched:
+            value = builder.unary(op.FREEZE, value)
         if size == part.end - part.start:
             builder.store(self._convert(value, part.type), self.slots[number], 1)
             return
@@ -343,6 +362,8 @@ class _Splitter:
         builder, layout = self.builder, self.layout
         if value.type is type:
             return value
+        if value.type.is_vector and value.opcode != op.FREEZE and (not type.is_vector or type.count % value.type.count):
+            value = builder.unary(op.FREEZE, value)  # lanes are joined
         if value.type.scalar.is_pointer:
             value = builder.cast(op.PTRTOINT, value, self._as_integers(value.type))
         numbers = self._as_integers(type) if type.scalar.is_pointer else type
