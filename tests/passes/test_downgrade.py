@@ -127,3 +127,11 @@ def test_an_expanded_atomic_stays_volatile():
     source = "define void @f(ptr %p) {\natomicrmw volatile fmax ptr %p, float 1.0 seq_cst\nret void\n}"
     text = oracles.llvm_print(serialise(treadle.parse(source), ".ll", 14), 14)
     assert "load atomic volatile" in text and "cmpxchg volatile" in text
+
+
+def test_a_misaligned_atomic_stays_one_where_it_can_be_said():
+    text = "define i32 @f(ptr %p) {\n %v = atomicrmw usub_sat ptr %p, i32 1 monotonic, align 1\n ret i32 %v\n}"
+    old = oracles.llvm_print(treadle.to_text(treadle.parse(text), llvm=19), 19)
+    assert "cmpxchg ptr %p" in old and "align 4" not in old
+    with pytest.raises(treadle.UnsupportedError, match="a misaligned atomic"):
+        treadle.to_text(treadle.parse(text), llvm=7)

@@ -75,12 +75,10 @@ def test_float_literals_of_newer_llvms(literal, bits):
 def test_what_llvm_22_lacks_is_kept():
     text = reprinted("""
         declare void @f(ptr nofuture(1, 2)) #0
-        attributes #0 = { denormal_fpenv(float: preservesign) }
+        attributes #0 = { someday(float: never) }
         !list = !{!DIBasicType(name: "x", novelty: DW_NEW_thing)}
     """)
-    assert (
-        "nofuture(1, 2)" in text and "denormal_fpenv(float: preservesign)" in text and "novelty: DW_NEW_thing" in text
-    )
+    assert "nofuture(1, 2)" in text and "someday(float: never)" in text and "novelty: DW_NEW_thing" in text
 
 
 @pytest.mark.parametrize(
@@ -160,3 +158,36 @@ def test_an_error_shows_its_line_and_a_caret():
 def test_errors(text, message):
     with pytest.raises(treadle.TreadleError, match=message):
         treadle.parse(text)
+
+
+def test_rare_spellings_mean_what_they_do_to_llvm():
+    text = """
+@0 = global i32 0
+@01 = global ptr @00
+declare range(i32 u0x10, s0x7F) i32 @f() #00
+declare void @g(ptr captures(ret : address), ptr initializes((u0x0, 4)))
+define i32 @h(i32 %00) {
+01:
+  %02 = add i32 %0, 1
+  br label %003, !llvm.loop !00
+3:
+  ret i32 %2
+}
+attributes #0 = { memory(argmem : read, inaccessiblemem :write) }
+!0 = distinct !{!000}
+"""
+    assert oracles.llvm_print(treadle.to_text(treadle.parse(text))) == oracles.llvm_print(text)
+
+
+def test_a_retired_intrinsic_leaves_no_declaration():
+    text = (
+        "declare i32 @llvm.ctlz.i32(i32)\ndefine i32 @f(i32 %x) {\n%n = call i32 @llvm.ctlz.i32(i32 %x)\nret i32 %n\n}"
+    )
+    assert [each.name for each in treadle.parse(text).functions()] == ["f", "llvm.ctlz.i32"]
+
+
+def test_the_vectoriser_s_hints_of_llvm_3_get_today_s_names():
+    hints = '!0 = metadata !{metadata !"llvm.vectorizer.unroll", i32 2}\n'
+    hints += '!1 = metadata !{metadata !"llvm.vectorizer.width", i32 4}\n!hints = !{!0, !1}'
+    printed = treadle.to_text(treadle.parse(hints))
+    assert '"llvm.loop.interleave.count", i32 2' in printed and '"llvm.loop.vectorize.width", i32 4' in printed

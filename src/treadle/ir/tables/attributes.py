@@ -81,3 +81,6 @@ def _kinds() -> dict[str, AttributeKind]:
 
 
 ATTRIBUTES: Final = _kinds()
+
+NEWER_ADVICE: Final = ("flatten", "noipa", "nooutline")
+"""Those of LLVM 23 that change nothing about what a program computes."""

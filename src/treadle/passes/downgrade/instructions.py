@@ -35,6 +35,7 @@ class _OldAtomics(Legality):
         super().__init__()
         self.version = version
         self.atomic_bits = 8
+        self.aligns_atomics = False
 
     def has_atomic(self, operation: str, type: Type, access: Instruction) -> bool:
         if type.is_vector:
@@ -75,7 +76,9 @@ def _downgrade(inst: Instruction, version: int) -> None:
     elif opcode == op.FREEZE and version < 10:
         inst.replace_with(_thawed(builder, inst))
     elif (opcode == op.CMPXCHG or opcode == op.ATOMIC_RMW) and version < 13:
-        inst.align = 0  # `lower_atomics` has refused any less than the natural one
+        if inst.align < builder.module.layout.store_size(inst.operands[1].type):
+            raise refusal("a misaligned atomic operation", version, inst.loc)
+        inst.align = 0
     elif opcode == op.ALLOCA and version < 15 and inst.type.space != builder.module.layout.alloca_space:
         raise refusal("an alloca outside the data layout's address space for them", version, inst.loc)
     if inst.align > 1 << 29 and version < 14:

@@ -29,7 +29,7 @@ def operation_of(access: Instruction) -> str:
 
 def is_legal_atomic(access: Instruction, legality: Legality) -> bool:
     type = accessed_type(access)
-    if access.align < access.block.function.module.layout.store_size(type):
+    if access.align < access.block.function.module.layout.store_size(type) and legality.aligns_atomics:
         raise UnsupportedError(
             f"an atomic access of {type} with align {access.align} is misaligned", access.loc.place()
         )
@@ -117,15 +117,16 @@ class _Expansion:
         access, make, size = self.access, self.make, word.bits // 8
         address = access.address
         shift: Value = make.integer(word, 0)
-        if access.align < size:
+        align = access.align if word is bits else size
+        if access.align < align:
             within = make.and_(make.as_integer(address), size - 1)
             address = make.advance(address, make.subtract_from(0, within))
             shift = make.shl(make.resize(within, word), 3)
         if access.opcode == op.LOAD:
-            return self._field(make.load(word, address, size, atomic=self.atomic), shift, bits)
+            return self._field(make.load(word, address, align, atomic=self.atomic), shift, bits)
         others = make.xor(make.shl(make.integer(word, (1 << bits.bits) - 1), shift), -1)
         scope, ordering = self.atomic.scope, max(self.atomic.ordering, op.MONOTONIC)
-        phis = make.begin_loop([make.load(word, address, size, atomic=Atomicity(op.MONOTONIC, scope))])
+        phis = make.begin_loop([make.load(word, address, align, atomic=Atomicity(op.MONOTONIC, scope))])
         seen: Value = phis[0]
         rest = make.and_(seen, others)
         if access.opcode == op.CMPXCHG:
@@ -133,9 +134,11 @@ class _Expansion:
             new = self.value
         else:
             new = _update(make, self.operation, self._field(seen, shift, bits), self.value)
+        if bits is not word:  # poison must not reach the neighbours
+            new = make.unary(op.FREEZE, new)
         placed = make.or_(rest, make.shl(make.resize(make.as_integer(new), word), shift))
         pair = make.cmpxchg(
-            address, seen, placed, Atomicity(ordering, scope, self.atomic.failure or op.MONOTONIC), size
+            address, seen, placed, Atomicity(ordering, scope, self.atomic.failure or op.MONOTONIC), align
         )
         found, swapped = make.extract_value(pair, [0]), make.extract_value(pair, [1])
         if access.opcode != op.CMPXCHG:

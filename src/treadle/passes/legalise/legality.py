@@ -22,6 +22,7 @@ class Legality(TargetInfo):
         self.access_bytes = 8  # the most that one aligned load or store moves
         self.access_lanes = 1  # and in how many registers
         self.needs_alignment = True  # whether an access must be aligned to its size
+        self.aligns_atomics = True  # whether a misaligned one is refused
         self.atomic_bits = 32  # the narrowest compare-and-swap
 
     def container(self, type: Type) -> Type:

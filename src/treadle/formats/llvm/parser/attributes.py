@@ -6,17 +6,21 @@ import re
 from typing import Final
 
 from treadle.formats.llvm import keywords
+from treadle.formats.llvm.numbers import read_integer
 from treadle.formats.llvm.parser.tokens import HASH, PERCENT, QUOTE, is_number, starts
 from treadle.formats.llvm.parser.types import TypeParser
 from treadle.formats.llvm.upgrade import upgrade_attributes
 from treadle.ir import opcodes as op
 from treadle.ir.attributes import NO_ATTRIBUTES, STRING, Argument, Attributes
-from treadle.ir.tables.attributes import ATTRIBUTES
+from treadle.ir.tables.attributes import ATTRIBUTES, NEWER_ADVICE
 from treadle.ir.types import Type
 
 _WORD: Final = re.compile(r"[a-z][a-z_]+")
 _ACCESS: Final = "(none|read|write|readwrite)"
 _BOUNDS: Final = r"-?\d{1,19}, -?\d{1,19}"
+_MODES: Final = r"(ieee|preservesign|positivezero|dynamic)( \| (ieee|preservesign|positivezero|dynamic))?"
+_HEXADECIMAL: Final = re.compile(r"\b[us]0x[\da-fA-F]{1,256}\b")
+_NEWER: Final = (*NEWER_ADVICE, "denormal_fpenv")
 _SHAPES: Final = {  # a pattern, and an example
     "memory": (rf"(\w+: )?{_ACCESS}(, \w+: {_ACCESS})*", "read, argmem: readwrite"),
     "uwtable": ("a?sync", "sync"),
@@ -24,6 +28,7 @@ _SHAPES: Final = {  # a pattern, and an example
     "vscale_range": (r"\d{1,9}(, \d{1,9})?", "1, 16"),
     "nofpclass": (r"[a-z]+( [a-z]+)*|\d{1,3}|10[01]\d|102[0-3]", "nan inf"),
     "initializes": (rf"\({_BOUNDS}\)(, \({_BOUNDS}\))*", "(0, 4), (8, 12)"),
+    "denormal_fpenv": (rf"(float: )?{_MODES}|{_MODES}, float: {_MODES}", "ieee, float: preservesign"),
     "inrange": (_BOUNDS, "-8, 16"),
 }
 _VALUE_WORDS: Final = frozenset(
@@ -79,7 +84,9 @@ class AttributeParser(TypeParser):
             if pointee is None:
                 raise self.error(f"{token} needs a type, as in {token}(i32)", start)
             items[token] = pointee
-        elif argument == "text" and (self.token == "(" or (kind is not None and token != "uwtable")):
+        elif argument == "text" and (
+            self.token == "(" or (token != "uwtable" and (kind is not None or token in _SHAPES))
+        ):
             items[token] = self.argument_of(token)
         else:
             items[token] = None
@@ -88,6 +95,8 @@ class AttributeParser(TypeParser):
     def argument_of(self, word: str) -> str:
         """The text in parentheses after the word that was just taken."""
         start, text = self.position - 1, self.bracketed_text()
+        if "0x" in text:
+            text = _HEXADECIMAL.sub(lambda match: str(read_integer(match[0])), text)
         if word in _SHAPES and not re.fullmatch(_SHAPES[word][0], text):
             raise self.error(f"expected an argument as in {word}({_SHAPES[word][1]})", start)
         return text
@@ -121,9 +130,9 @@ class AttributeParser(TypeParser):
             if starts(token, HASH) and is_number(token):
                 group = self.groups.get(self.take(), NO_ATTRIBUTES)
                 found = group if found is NO_ATTRIBUTES else Attributes(found.items | group.items)
-            elif token in ATTRIBUTES or (starts(token, QUOTE) and token.endswith('"')):
+            elif token in ATTRIBUTES or token in _NEWER or (starts(token, QUOTE) and token.endswith('"')):
                 items = found.items.copy()
-                while not self.token.endswith(":") and self._attribute(items, None, False):
+                while not self.token.endswith(":") and self._attribute(items, None, self.token in _NEWER):
                     pass
                 found = upgrade_attributes(items, True)
             else:

@@ -18,6 +18,7 @@ from treadle.formats.llvm.parser.tokens import (
     name_of,
     small_number,
     starts,
+    without_zeros,
 )
 from treadle.formats.llvm.upgrade import fill_alignment, upgrade_debug_info, upgrade_structors
 from treadle.formats.llvm.upgrade.intrinsics import IntrinsicUpgrades, current_name
@@ -36,10 +37,6 @@ _PROPERTY_OF: Final = {word: key for key, words in keywords.PREFIX_PROPERTIES.it
 _VARIABLE_TRAILERS: Final = ["align", "comdat", *keywords.STRING_PROPERTIES, *keywords.SANITIZER_PROPERTIES]
 _FUNCTION_TRAILERS: Final = ["align", "comdat", "section", "partition", "gc", *keywords.FUNCTION_OPERANDS]
 _ALIAS_TRAILERS: Final = ["partition"]
-_RESPELT: Final = {  # where the file has no declaration, the one that is made up has today's name
-    f"@llvm.nvvm.ex2.approx.{old}": f"@llvm.nvvm.ex2.approx.{new}"
-    for old, new in [("f", "f32"), ("ftz.f", "ftz.f32"), ("d", "f64")]
-}
 
 
 class ModuleParser(InstructionParser):
@@ -163,7 +160,7 @@ class ModuleParser(InstructionParser):
         stand_in, module = self.globals[key], self.module
         for call in stand_in.users():
             if op.is_call(call.opcode) and call.callee is stand_in:
-                name = current_name(_RESPELT.get(key, key)[1:], call.source_type)
+                name = current_name(key[1:], call.source_type)
                 if name not in module.symbols:
                     module.add(Function(module, name, call.source_type))
                     module.symbols[name].loc = call.loc.with_debug(None)
@@ -195,7 +192,7 @@ class ModuleParser(InstructionParser):
         self.node_body(node)
 
     def _comdat(self, key: str) -> Comdat:
-        name = name_of(key) or key[1:]
+        name = key[1:] if is_number(key) else name_of(key)
         if name not in self.module.comdats:
             self.module.comdats[name] = Comdat(name)
             self._undefined_comdats["$" + name] = self.position
@@ -387,7 +384,7 @@ class ModuleParser(InstructionParser):
     def _local_key(self, token: str, value: Value, position: int) -> str:
         """Names or numbers a local. `token` is empty if the text gives neither."""
         number = self._next_local
-        if small_number(token, 1) == number and (ord(token[1]) != 48 or len(token) == 2):
+        if small_number(token, 1) == number:
             self._next_local += 1
             return token
         if not token or token == '%""':
@@ -415,7 +412,7 @@ class ModuleParser(InstructionParser):
     def _block_label(self, function: Function) -> Block:
         start, token = self.position, ""
         if self.token.endswith(":"):
-            token = "%" + self.take()[:-1]
+            token = without_zeros("%" + self.take()[:-1])
             if token[1:2].isdecimal() and not is_number(token):
                 token = f'%"{token[1:]}"'
         block = Block(function)

@@ -21,6 +21,7 @@ COLON: Final = 58
 SEMICOLON: Final = 59
 SLASH: Final = 47
 STAR: Final = 42
+ZERO: Final = 48
 
 _IN_WORD: Final = 1
 _IN_NAME: Final = 2  # after a sigil
@@ -69,10 +70,16 @@ def _scan(text: str, offsets: list[int] | None) -> list[str]:
             if at > start + 2:
                 continue
             at = end
-        tokens.append(text[start:at])
+        has_zeros = codes[start + 1] == ZERO and kind & _SIGIL != 0
+        tokens.append(without_zeros(text[start:at]) if has_zeros else text[start:at])
         if offsets is not None:
             offsets.append(start)
     return tokens
+
+
+def without_zeros(name: str) -> str:
+    """`%007` is `%7`."""
+    return name[0] + (name[1:].lstrip("0") or "0") if name[1:].isdecimal() else name
 
 
 class TokenSource(Source):
@@ -254,6 +261,6 @@ class Cursor:
                 raise self.expected("')'")
             token = self.take()
             depth += int(token == "(") - int(token == ")")
-            text += token if not text or token in (",", ")") or text.endswith("(") else " " + token
+            text += token if not text or token in (",", ")", ":") or text.endswith("(") else " " + token
         self.take()
         return text

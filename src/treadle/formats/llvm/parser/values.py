@@ -21,6 +21,7 @@ from treadle.formats.llvm.parser.tokens import (
     unquote,
     unquote_bytes,
 )
+from treadle.formats.llvm.upgrade import upgrade_loop_hint
 from treadle.ir import opcodes as op
 from treadle.ir import rules, types
 from treadle.ir.constants import FALSE, TRUE, Constant, ConstantInt
@@ -236,7 +237,8 @@ class ValueParser(AttributeParser):
             return self.node()
         if token == "metadata" and self.peek().startswith("!"):  # before LLVM 3.6, metadata had a type
             self.take()
-            return self.metadata()
+            found = self.metadata()
+            return MDString(upgrade_loop_hint(found.text)) if isinstance(found, MDString) else found
         start, type = self.position, self.type()
         if type is METADATA or self.token == "asm":
             raise self.error("metadata cannot hold metadata or inline assembly as a value", start)

@@ -1,11 +1,11 @@
-"""Brings what an older LLVM wrote up to date. Both readers use it, so no pass meets an old form."""
+"""Brings what another LLVM wrote into the form of LLVM 22. Both readers use it, so no pass meets another."""
 
 from __future__ import annotations
 
 from typing import Final
 
 from treadle.ir import opcodes as op
-from treadle.ir.attributes import ACCESSES, Argument, AttributeList, Attributes
+from treadle.ir.attributes import ACCESSES, STRING, Argument, AttributeList, Attributes
 from treadle.ir.constants import ConstantInt, as_constant
 from treadle.ir.layout import DataLayout
 from treadle.ir.metadata import MDNode
@@ -20,6 +20,8 @@ _OLD_LOCATIONS: Final = {
     "inaccessiblememonly": ["inaccessiblemem"],
     "inaccessiblemem_or_argmemonly": ["argmem", "inaccessiblemem"],
 }
+_DENORMAL_MODES: Final = {"preservesign": "preserve-sign", "positivezero": "positive-zero"}
+_VECTORIZER: Final = "llvm.vectorizer."
 
 
 def upgrade_attributes(items: dict[str, Argument], of_function: bool) -> Attributes:
@@ -29,6 +31,8 @@ def upgrade_attributes(items: dict[str, Argument], of_function: bool) -> Attribu
             del items["nocapture"]
             items["captures"] = "none"
         return Attributes(items)
+    if "denormal_fpenv" in items:
+        _spell_denormal_modes(items)
     access, locations, is_old = op.READS | op.WRITES, [""], False
     for name in [name for name in items if name in _OLD_ACCESSES or name in _OLD_LOCATIONS]:
         del items[name]
@@ -38,6 +42,22 @@ def upgrade_attributes(items: dict[str, Argument], of_function: bool) -> Attribu
         parts = [f"{location}: {ACCESSES[access]}" if location else ACCESSES[access] for location in locations]
         items["memory"] = ", ".join(parts) if access else "none"
     return Attributes(items)
+
+
+def _spell_denormal_modes(items: dict[str, Argument]) -> None:
+    """LLVM 23 has one attribute where the IR has two strings."""
+    for part in str(items.pop("denormal_fpenv")).split(", "):
+        kind, _, modes = part.rpartition(": ")
+        words = [_DENORMAL_MODES.get(mode, mode) for mode in modes.split(" | ")]
+        items[STRING + ("denormal-fp-math-f32" if kind else "denormal-fp-math")] = f"{words[0]},{words[-1]}"
+
+
+def upgrade_loop_hint(text: str) -> str:
+    """For a metadata string in the form of LLVM 3, whose vectoriser's hints had other names."""
+    if not text.startswith(_VECTORIZER):
+        return text
+    hint = text[len(_VECTORIZER) :]
+    return "llvm.loop.interleave.count" if hint == "unroll" else f"llvm.loop.vectorize.{hint}"
 
 
 def upgrade_debug_info(module: Module, values: list[GlobalValue]) -> None:

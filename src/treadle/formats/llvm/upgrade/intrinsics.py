@@ -105,7 +105,6 @@ _RETIRED: Final[list[tuple[str, tuple[int, ...], Callable[[Instruction, str], No
     ("llvm.objectsize", (2, 3), _add_false),
 ]
 _DEBUG_CALLS: Final = [f"llvm.dbg.{kind}" for kind in ("declare", "value", "addr", "assign", "label")]
-_OLD: Final = ".old"
 _RENAMED: Final = {
     "llvm.experimental.vector.reduce.v2.": "llvm.vector.reduce.",
     "llvm.experimental.vector.reduce.": "llvm.vector.reduce.",
@@ -124,11 +123,7 @@ def current_name(name: str, type: Type) -> str:
 
 
 class IntrinsicUpgrades:
-    """Renames a module's old intrinsics when it is made. Call `rewrite_calls` whenever bodies have been read.
-
-    A declaration with an old signature stays, unused and out of the way of the new one, so that LLVM makes the same
-    module of the upgraded file as of the original.
-    """
+    """Renames a module's old intrinsics when it is made. Call `rewrite_calls` whenever bodies have been read."""
 
     def __init__(self, module: Module) -> None:
         self._module = module
@@ -143,11 +138,8 @@ class IntrinsicUpgrades:
         for start, counts, rewrite in _RETIRED:
             known = function.intrinsic is not None or (function.name in _DEBUG_CALLS and parameters[:1] == [METADATA])
             if known and function.name.startswith(start) and len(parameters) in counts:
-                self._retired.append((function, function.name.removesuffix(_OLD), rewrite))
-                if rewrite is _to_record:
-                    self._module.remove(function)
-                elif not function.name.endswith(_OLD):
-                    self._module.rename(function, self._module.free_name(function.name + _OLD))
+                self._retired.append((function, function.name, rewrite))
+                self._module.remove(function)
                 return True
         return False
 

@@ -9,6 +9,7 @@ from treadle.formats.llvm.bitcode import codes, debug_info
 from treadle.formats.llvm.bitcode.reader.old_debug_info import upgrade_nodes
 from treadle.formats.llvm.bitcode.reader.values import ValueReader
 from treadle.formats.llvm.nodes import is_local, problem_with_node
+from treadle.formats.llvm.upgrade import upgrade_loop_hint
 from treadle.ir import types
 from treadle.ir.metadata import MDNode, MDString, MDValue, Metadata
 from treadle.ir.module import GlobalValue
@@ -91,7 +92,7 @@ class MetadataReader(ValueReader):
         """The item that a record defines, if it defines just one."""
         code = record.code
         if code == codes.MD_STRING:
-            return MDString(record.text())
+            return MDString(upgrade_loop_hint(record.text()))
         if code == codes.MD_STRINGS:
             self._strings(record)
         elif code == codes.MD_KIND:
