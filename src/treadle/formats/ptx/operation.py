@@ -13,7 +13,7 @@ from treadle.formats.ptx.tokens import Tokens
 from treadle.ir import opcodes as op
 from treadle.ir import spaces, types
 from treadle.ir.terms import Term, width_of
-from treadle.ir.types import I1, I32, VOID, Type
+from treadle.ir.types import I1, I8, I32, I64, VOID, Type
 from treadle.ir.values import Value
 
 _T = TypeVar("_T")
@@ -72,7 +72,7 @@ class Operation:
         found = self.frame.find(operand.name)
         if found is None:
             raise self.error(f"{operand.name} is not declared", operand)
-        if operand.element and not isinstance(found, Variable):
+        if operand.is_indexed and not isinstance(found, Variable):
             raise self.error(f"{operand.name} is no array", operand)
         refuse_extras(self.tokens, operand, *extras)
         return found
@@ -166,6 +166,12 @@ class Operation:
         if not isinstance(symbol, Variable):
             raise self.error(f"{name.name} has no address", name)
         pointer = self.builder.offset(symbol.pointer, name.offset + name.element * symbol.element_size)
+        if name.register is not None:  # the sum wraps at 32 bits
+            register = self.symbol(name.register, OFFSET)
+            if not isinstance(register, Register) or not register.type.is_int:
+                raise self.error("an index must be a constant or an integer register", name.register)
+            index = (self.frame.read(register).as_integer().fitted(I32) + name.register.offset).fitted(I64)
+            pointer = self.builder.gep(I8, pointer, [(index * symbol.element_size).value])
         return self.term(pointer), symbol.space
 
     def address_of(self, name: Name) -> Term:

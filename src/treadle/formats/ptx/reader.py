@@ -28,7 +28,9 @@ _BOUNDS: Final = {
     ".maxntid": "nvvm.maxntid", ".reqntid": "nvvm.reqntid", ".minnctapersm": "nvvm.minctasm",
     ".maxnreg": "nvvm.maxnreg", ".reqnctapercluster": "nvvm.cluster_dim", ".maxclusterrank": "nvvm.maxclusterrank",
 }  # fmt: skip
-_TARGET: Final = re.compile(r"(sm|compute)_\d+[af]?|debug|texmode_(unified|independent)")
+_CLUSTER: Final = STRING + _BOUNDS[".reqnctapercluster"]
+# Before sm_20, single precision had other rules.
+_TARGET: Final = re.compile(r"(sm|compute)_(?!1\d\b)\d+[af]?|debug|texmode_(unified|independent)")
 
 
 def parse_ptx(text: str, name: str) -> Module:
@@ -192,7 +194,9 @@ class _Reader:
                 attributes = attributes.adding("noreturn")
             elif word == ".pragma":
                 skip_pragma(tokens)
-            elif word != ".explicitcluster":
+            elif word == ".explicitcluster":  # a size of zero leaves it to the launch
+                attributes = attributes.adding(_CLUSTER, attributes.text(_CLUSTER) or "0,0,0")
+            else:
                 raise tokens.unsupported(f"the directive {word} on a function", tokens.at - 1)
         return attributes
 

@@ -11,7 +11,8 @@ from typing import Final
 from treadle.errors import LimitError
 from treadle.formats.ptx.tokens import Tokens, is_name
 from treadle.ir import floats, spaces, types
-from treadle.ir.arithmetic import unsigned
+from treadle.ir import opcodes as op
+from treadle.ir.arithmetic import float_binary, unsigned
 from treadle.ir.constants import Constant, ConstantTable, wrap
 from treadle.ir.limits import MAX_NESTING
 from treadle.ir.tables.builtins import WARP_SIZE
@@ -69,6 +70,8 @@ class Name(Operand):
     element: int = 0
     negated: bool = False
     generic: bool = False
+    is_indexed: bool = False
+    register: Name | None = None  # of `name[register+offset]`
 
 
 @dataclass
@@ -88,12 +91,23 @@ class Group(Operand):
 
 
 _CLOSERS: Final = {"{": "}", "(": ")", "[": "]"}
-_BINARY: Final[dict[str, tuple[int, Callable[[int, int], int]]]] = {
-    "|": (1, operator.or_), "^": (2, operator.xor), "&": (3, operator.and_),
-    "<<": (4, lambda a, b: a << (b & 63)), ">>": (4, lambda a, b: a >> (b & 63)),
-    "+": (5, operator.add), "-": (5, operator.sub), "*": (6, operator.mul),
-    "/": (6, lambda a, b: abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)),
+_COMPARISONS: Final[dict[str, Callable[[float, float], bool]]] = {
+    "==": operator.eq, "!=": operator.ne, "<": operator.lt, ">": operator.gt, "<=": operator.le, ">=": operator.ge,
 }  # fmt: skip
+_ON_FLOATS: Final[dict[str, int]] = {"+": op.FADD, "-": op.FSUB, "*": op.FMUL, "/": op.FDIV}
+_ON_INTEGERS: Final[dict[str, Callable[[int, int], int]]] = {
+    "||": lambda a, b: bool(a or b), "&&": lambda a, b: bool(a and b),
+    "|": operator.or_, "^": operator.xor, "&": operator.and_,
+    "<<": lambda a, b: a << (b & 63), ">>": lambda a, b: a >> (b & 63),
+    "+": operator.add, "-": operator.sub, "*": operator.mul, "%": operator.mod,
+    "/": lambda a, b: abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1),
+    **_COMPARISONS,
+}  # fmt: skip
+_PRECEDENCE: Final = {
+    word: level
+    for level, words in enumerate(["||", "&&", "|", "^", "&", "== !=", "< > <= >=", "<< >>", "+ -", "* / %"], 1)
+    for word in words.split()
+}
 _UNARY: Final[dict[str, Callable[[int], int]]] = {
     "-": operator.neg, "+": operator.pos, "~": operator.invert, "!": lambda a: int(not a),
 }  # fmt: skip
@@ -104,7 +118,7 @@ _DECIMAL: Final = re.compile(r"(\d+\.\d*|\.\d+)([eE][-+]?\d+)?|\d+[eE][-+]?\d+")
 
 def refuse_extras(tokens: Tokens, name: Name, *allowed: str) -> None:
     """Nothing may be written around a name but what is `allowed`."""
-    extras = {OFFSET: name.offset, INDEX: name.element, NEGATION: name.negated, GENERIC: name.generic}
+    extras = {OFFSET: name.offset, INDEX: name.is_indexed, NEGATION: name.negated, GENERIC: name.generic}
     for extra, given in extras.items():
         if given and extra not in allowed:
             raise tokens.error(f"{name.name} cannot have {extra} here", name.at)
@@ -136,6 +150,10 @@ def _literal(tokens: Tokens) -> Number:
 def _primary(tokens: Tokens, depth: int) -> Number:
     _check_depth(tokens, depth)
     at, word = tokens.at, tokens.peek()
+    if word == "(" and tokens.peek(1) in (".s64", ".u64"):
+        _, type = tokens.take(), tokens.take()
+        tokens.expect(")")
+        return Number(at, _integer(tokens, _primary(tokens, depth + 1)), None, type == ".u64")
     if tokens.accept("("):
         inner = _expression(tokens, 0, depth + 1)
         tokens.expect(")")
@@ -153,32 +171,54 @@ def _primary(tokens: Tokens, depth: int) -> Number:
 
 def _expression(tokens: Tokens, above: int, depth: int) -> Number:
     left = _primary(tokens, depth)
-    while tokens.peek() in _BINARY and _BINARY[tokens.peek()][0] > above:
+    while _PRECEDENCE.get(tokens.peek(), 0) > above:
         at, word = tokens.at, tokens.take()
-        right = _expression(tokens, _BINARY[word][0], depth + 1)
-        if left.format is not None or right.format is not None:
-            raise tokens.unsupported("arithmetic on float constants", at)
-        is_unsigned = left.is_unsigned or (right.is_unsigned and word not in ("<<", ">>"))
-        a, b = (unsigned(each.value, 64) if is_unsigned else wrap(each.value, 64) for each in (left, right))
-        if word == "/" and not b:
-            raise tokens.error("a constant is divided by zero", at)
-        left = Number(left.at, wrap(_BINARY[word][1](a, b), 64), None, is_unsigned)
-    return left
+        right = _expression(tokens, _PRECEDENCE[word], depth + 1)
+        on_floats = left.format is not None or right.format is not None
+        left = (_float_operator if on_floats else _integer_operator)(tokens, at, left, right)
+    if above or not tokens.accept("?"):
+        return left
+    first = _expression(tokens, 0, depth + 1)
+    tokens.expect(":")
+    second = _expression(tokens, 0, depth + 1)
+    if (first.format is None) != (second.format is None):
+        raise tokens.error("'?' must choose between two integers or two floats", left.at)
+    return first if _integer(tokens, left) else second  # ptxas keeps its type, though the manual converts it
+
+
+def _integer_operator(tokens: Tokens, at: int, left: Number, right: Number) -> Number:
+    word = tokens.words[at]
+    is_unsigned = word == "%" or left.is_unsigned or (right.is_unsigned and word not in ("<<", ">>"))
+    a, b = (unsigned(each.value, 64) if is_unsigned else wrap(each.value, 64) for each in (left, right))
+    if word in ("/", "%") and not b:
+        raise tokens.error("a constant is divided by zero", at)
+    is_truth = word in _COMPARISONS or word in ("&&", "||")
+    return Number(left.at, wrap(int(_ON_INTEGERS[word](a, b)), 64), None, is_unsigned and not is_truth)
+
+
+def _float_operator(tokens: Tokens, at: int, left: Number, right: Number) -> Number:
+    word = tokens.words[at]
+    if left.format is not DOUBLE or right.format is not DOUBLE or not (word in _ON_FLOATS or word in _COMPARISONS):
+        raise tokens.error(f"'{word}' cannot take these constants", at)
+    a, b = floats.from_bits(DOUBLE, left.value), floats.from_bits(DOUBLE, right.value)
+    if word in _COMPARISONS:
+        return Number(left.at, int(_COMPARISONS[word](a, b)))
+    return Number(left.at, floats.to_bits(DOUBLE, float_binary(_ON_FLOATS[word], a, b)), DOUBLE)
+
+
+def _integer(tokens: Tokens, number: Number) -> int:
+    if number.format is not None:
+        raise tokens.error("expected an integer", number.at)
+    return number.value
 
 
 def read_integer(tokens: Tokens) -> int:
-    found = _expression(tokens, 0, 0)
-    if found.format is not None:
-        raise tokens.error("expected an integer", found.at)
-    return found.value
+    return _integer(tokens, _expression(tokens, 0, 0))
 
 
 def read_count(tokens: Tokens) -> int:
     """A plain number, with no sign or operator."""
-    found = _literal(tokens)
-    if found.format is not None:
-        raise tokens.error("expected an integer", found.at)
-    return found.value
+    return _integer(tokens, _literal(tokens))
 
 
 def _name(tokens: Tokens) -> Name:
@@ -188,7 +228,12 @@ def _name(tokens: Tokens) -> Name:
         found.name, found.generic = tokens.take_name(), True
         tokens.expect(")")
     if tokens.accept("["):
-        found.element = read_integer(tokens)
+        found.is_indexed = True
+        if tokens.peek() != "WARP_SZ" and is_name(tokens.peek()):
+            found.register = Name(tokens.at, tokens.take_name())
+            found.register.offset = 0 if tokens.peek() == "]" else read_integer(tokens)
+        else:
+            found.element = read_integer(tokens)
         tokens.expect("]")
     if tokens.peek() in ("+", "-"):
         found.offset = read_integer(tokens)

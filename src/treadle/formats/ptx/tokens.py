@@ -14,7 +14,7 @@ _TOKEN: Final = re.compile(
     | \.[A-Za-z_]\w*(?:::\w+)*                  # a directive
     | (?:\d+\.\d*|\.\d+)(?:[eE][-+]?\d+)? | \d+[eE][-+]?\d+ | \d\w*
     | "(?:[^"\\\n]|\\.)*"
-    | /\*.* | << | >> | . | \Z )""",
+    | /\*.* | << | >> | [<>=!]= | && | \|\| | . | \Z )""",
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
 END: Final = ""

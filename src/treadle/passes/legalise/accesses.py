@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from treadle.ir import caching, types
 from treadle.ir import opcodes as op
-from treadle.ir import types
 from treadle.ir.layout import DataLayout
 from treadle.ir.types import I32, Type
 from treadle.ir.values import Instruction, Value
@@ -41,15 +41,20 @@ class Access:
         make, original = self.make, self.original
         align = alignment_at(original.align, offset)
         made = make.load(type, make.offset(original.address, offset), align, original.flags & op.VOLATILE)
-        invariant = original.attachment("invariant.load")
-        if invariant is not None:
-            made.attach("invariant.load", invariant)
-        return made
+        return self._like_original(made)
 
     def _store_one(self, value: Value, offset: int) -> None:
         make, original = self.make, self.original
         align = alignment_at(original.align, offset)
-        make.store(value, make.offset(original.address, offset), align, original.flags & op.VOLATILE)
+        made = make.store(value, make.offset(original.address, offset), align, original.flags & op.VOLATILE)
+        self._like_original(made)
+
+    def _like_original(self, piece: Instruction) -> Instruction:
+        for kind in ("invariant.load", caching.ATTACHMENT):
+            node = self.original.attachment(kind)
+            if node is not None:
+                piece.attach(kind, node)
+        return piece
 
     def _run_length(self, members: list[Type], offsets: list[int], first: int) -> int:
         """How many members, from `first`, one access can move."""

@@ -9,7 +9,7 @@ from treadle.formats.ptx.frame import Frame, Register, Targets, Variable
 from treadle.formats.ptx.operation import Operation, Row
 from treadle.formats.ptx.syntax import Group, Name, Operand, refuse_extras
 from treadle.ir import opcodes as op
-from treadle.ir.module import Function
+from treadle.ir.module import Function, GlobalVariable
 from treadle.ir.types import I32, PTR, Type
 from treadle.ir.values import Block, CallSite, Instruction, Value
 
@@ -92,7 +92,7 @@ def _receive(o: Operation, operand: Operand, formal: Declaration, value: Value) 
 
 
 def _callee(o: Operation, rest: list[Operand]) -> tuple[Value, Signature]:
-    """From the operands that are no lists: a function, or a register and then a prototype."""
+    """From the operands that are no lists: a function, or a register and then a prototype or a table."""
     target = o.symbol(rest[0])
     if isinstance(target, Variable) and isinstance(target.pointer, Function) and len(rest) == 1:
         if target.pointer not in o.frame.signatures:
@@ -101,9 +101,23 @@ def _callee(o: Operation, rest: list[Operand]) -> tuple[Value, Signature]:
             raise o.error("a kernel cannot be called", rest[0])
         return target.pointer, o.frame.signatures[target.pointer]
     prototype = o.symbol(rest[-1])
+    if isinstance(prototype, Variable):
+        prototype = _signature_in_table(o.frame, prototype.pointer) or prototype
     if not isinstance(target, Register) or not isinstance(prototype, Signature) or len(rest) != 2:
         raise o.error("expected a function, or a register and a prototype", rest[0])
     return o.frame.read(target).as_integer().cast(op.INTTOPTR, PTR).value, prototype
+
+
+def _signature_in_table(frame: Frame, table: Value) -> Signature | None:
+    """That of the functions whose addresses a variable starts with."""
+    work = table.operands[::-1] if isinstance(table, GlobalVariable) else []
+    while work:
+        value = work.pop()
+        if isinstance(value, Function):
+            return frame.signatures.get(value)
+        if not isinstance(value, GlobalVariable):
+            work += reversed(value.operands)
+    return None
 
 
 def _call(o: Operation) -> None:

@@ -8,11 +8,11 @@ from typing import Final
 from treadle.formats.ptx.frame import Register, Variable
 from treadle.formats.ptx.operation import Operation, Row
 from treadle.formats.ptx.syntax import INDEX, OFFSET, SPACES, TYPES, VECTORS, Group, Name, Number, Operand
+from treadle.ir import caching, spaces, types
 from treadle.ir import opcodes as op
-from treadle.ir import spaces, types
 from treadle.ir.terms import Term, vector_of, width_of
 from treadle.ir.types import I8, PTR, Type
-from treadle.ir.values import Atomicity, Value
+from treadle.ir.values import Atomicity, Instruction, Value
 
 _SCOPES: Final = {"cta": "block", "cluster": "cluster", "gpu": "device", "gl": "device", "sys": ""}
 _ORDERINGS: Final = {
@@ -34,6 +34,8 @@ _STORED: Final = "|".join(kind for kind in TYPES if kind != "pred")
 
 
 def _inside(o: Operation, operand: Operand) -> Operand:
+    if isinstance(operand, Name) and operand.is_indexed:
+        return operand
     if not isinstance(operand, Group) or operand.bracket != "[" or len(operand.items) != 1:
         raise o.error("expected an address in brackets", operand)
     return operand.items[0]
@@ -73,7 +75,8 @@ def _alignment(o: Operation, index: int, type: Type) -> int:
     base, size = _inside(o, o.operands[index]), width_of(type) // 8
     symbol = o.frame.find(base.name) if isinstance(base, Name) else None
     if isinstance(base, Name) and isinstance(symbol, Variable) and symbol.space == spaces.PARAM:
-        return math.gcd(size, symbol.align, base.offset + base.element * symbol.element_size)
+        step = 0 if base.register is None else symbol.element_size
+        return math.gcd(size, symbol.align, base.offset + base.element * symbol.element_size, step)
     return size
 
 
@@ -90,8 +93,14 @@ def _scalar_parameter(o: Operation, index: int, bits: int) -> tuple[Register, in
 
 def _manner(o: Operation) -> tuple[int, Atomicity | None]:
     ordering = o.choose(_ORDERINGS, 0)
-    flags = op.VOLATILE if o.has("volatile") or o.has("mmio") else 0
-    return flags, Atomicity(ordering, o.choose(_SCOPES)) if ordering else None
+    return op.VOLATILE if o.has("volatile") else 0, Atomicity(ordering, o.choose(_SCOPES)) if ordering else None
+
+
+def _qualified(o: Operation, access: Instruction) -> Instruction:
+    if not o.has("nc") and o.choose(SPACES, spaces.GENERIC) in (spaces.GENERIC, spaces.GLOBAL, spaces.SHARED):
+        for qualifier in filter(o.has, caching.QUALIFIERS[access.opcode]):
+            caching.set_qualifier(access, qualifier)
+    return access
 
 
 def _moved_type(o: Operation) -> tuple[Type, Type, int]:
@@ -107,7 +116,7 @@ def _load(o: Operation) -> None:
         value = o.frame.read(parameter[0])
         value = (value.as_integer() >> parameter[1] if parameter[1] else value).fitted(type)
     else:
-        value = o.term(o.builder.load(type, _address(o, 1), _alignment(o, 1, type), *_manner(o)))
+        value = o.term(_qualified(o, o.builder.load(type, _address(o, 1), _alignment(o, 1, type), *_manner(o))))
     for index, target in enumerate(o.lanes(o.operands[0], count)):
         o.write(target, value.lane(index) if count > 1 else value)
 
@@ -118,7 +127,7 @@ def _store(o: Operation) -> None:
     value, bits = vector_of(lanes) if count > 1 else lanes[0], width_of(type)
     parameter = _scalar_parameter(o, 0, bits)
     if parameter is None:
-        o.builder.store(value.value, _address(o, 0), _alignment(o, 0, type), *_manner(o))
+        _qualified(o, o.builder.store(value.value, _address(o, 0), _alignment(o, 0, type), *_manner(o)))
         return
     register, start = parameter
     if bits < width_of(register.type):

@@ -10,6 +10,7 @@ from typing import Final
 from treadle.errors import UnsupportedError
 from treadle.ir import opcodes as op
 from treadle.ir import types
+from treadle.ir.caching import is_meant_to_race
 from treadle.ir.types import Type
 from treadle.ir.values import Instruction
 from treadle.runtime.simulator.code.emitter import Emitter, Leaf
@@ -60,7 +61,7 @@ def emit_store(emit: Emitter, access: Access, address: int, type: Type, slots: l
 
 def _access(x: Expressions, inst: Instruction, verb: str, type: Type) -> Access:
     access = access_for(x.emit, verb, inst.address.type.space, type, inst.align)
-    return replace(access, strong=not inst.is_plain_access(), observes=bool(inst.uses))
+    return replace(access, strong=is_meant_to_race(inst), observes=bool(inst.uses))
 
 
 def _fence(x: Expressions, inst: Instruction) -> list[int]:

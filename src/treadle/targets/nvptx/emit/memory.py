@@ -6,6 +6,7 @@ from typing import Final
 
 from treadle.ir import opcodes as op
 from treadle.ir import spaces
+from treadle.ir.caching import qualifier_of
 from treadle.ir.constants import ConstantInt, wrap
 from treadle.ir.rules import accessed_type
 from treadle.ir.types import I32
@@ -84,7 +85,10 @@ def emit_alloca(frame: Frame, inst: Instruction) -> None:
 
 def _qualifiers(frame: Frame, inst: Instruction) -> str:
     space, atomic = inst.address.type.space, inst.atomic
-    name = space_name(frame, space)
+    name, qualifier = space_name(frame, space), qualifier_of(inst)
+    if qualifier == "mmio" and atomic is not None and atomic.ordering == op.MONOTONIC and name in ("", ".global"):
+        frame.require(70, 82, "an access to memory-mapped I/O")
+        return ".mmio.relaxed.sys" + name
     if atomic is not None:
         _fence_before(frame, atomic)
         if frame.machine.sm < 70:
@@ -93,7 +97,7 @@ def _qualifiers(frame: Frame, inst: Instruction) -> str:
         scope = _scope(frame, atomic, accessed_type(inst).bits)
         return f"{strong if atomic.ordering > op.MONOTONIC else '.relaxed'}.{scope}{name}"
     if inst.flags & op.VOLATILE and is_visible_to_others(space):
-        return ".volatile" + name
+        return f"{name}.{qualifier}" if qualifier not in ("", "mmio") else ".volatile" + name
     if inst.metadata is not None and space == spaces.GLOBAL and "invariant.load" in inst.metadata:
         return name + ".nc" if inst.opcode == op.LOAD and frame.machine.sm >= 32 else name
     return name
