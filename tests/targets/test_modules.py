@@ -145,7 +145,7 @@ def test_aliases_and_constructors():
         ("@g = addrspace(3) global i32 1", UnsupportedError, "@g has an initialiser in address space 3"),
         ("@g = thread_local global i32 1", UnsupportedError, "@g is thread-local"),
         ("@g = global ptr addrspace(3) @s\n@s = addrspace(3) global i8 undef", UnsupportedError, "address of @s"),
-        ("@a = alias i32, ptr @g\n@g = global i32 1", UnsupportedError, "@a is none"),
+        ("@a = alias i32, ptr @g\n@g = global i32 1", UnsupportedError, "@a is a second name"),
         (
             "@llvm.global_ctors = appending global [1 x {i32, ptr, ptr}] [{i32, ptr, ptr} {i32 1, ptr @f, ptr null}]\n"
             "declare void @f()\ndeclare void @nvptx$device$init()",

@@ -16,9 +16,11 @@ from treadle.ir.clone import copy_module
 from treadle.ir.module import Function, GlobalValue, Module
 from treadle.passes.link import internalise, link
 from treadle.passes.manager import Context
+from treadle.passes.string_functions import define_string_functions, missing_string_functions
 from treadle.targets.target import MathLibrary, Options
 
-_OPENED: Final[dict[str, Module]] = {}  # math libraries stay open, with the bodies that have been read so far
+# A math library stays open, with the bodies that have been read so far, for as long as its file holds the same bytes.
+_OPENED: Final[dict[str, tuple[bytes, Module]]] = {}
 _OPENED_LOCK: Final = allocate_lock()
 
 
@@ -49,11 +51,12 @@ def link_math_library(context: Context, library: MathLibrary, resolves_all: bool
         if not path:
             raise library.missing(needed[0])
         with _OPENED_LOCK:
-            opened = _OPENED.pop(path, None) or files.read_module(files.read_file(path), path, lazily=True)
+            data, earlier = files.read_file(path), _OPENED.pop(path, None)
+            opened = earlier[1] if earlier and earlier[0] == data else files.read_module(data, path, lazily=True)
             for function in needed:
                 _check_signature(function, opened)
             internalise(link(module, opened, only_needed=True))
-            _OPENED[path] = opened  # only now, since a failure may leave a body half read
+            _OPENED[path] = data, opened  # only now, since a failure may leave a body half read
         context.instruments.finish("link", module, time.perf_counter() - start)
     context.run(library.after_linking)
 
@@ -67,6 +70,9 @@ def _check_signature(function: Function, library: Module) -> None:
 
 def with_math_library(module: Module) -> Module:
     """The module as the simulator needs it: itself, or a copy that holds the library functions that it calls."""
+    if missing_string_functions(module):
+        module = copy_module(module)
+        define_string_functions(module)
     library = NVPTX.library(Options(NVPTX.example))
     if library is None or not (_calls_into(module, "__nv") or _calls_into(module, "llvm.nvvm.reflect")):
         return module

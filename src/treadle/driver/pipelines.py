@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Callable
 
+from treadle.analysis.requests import refuse_unmet_requests
 from treadle.analysis.target_info import TargetInfo
 from treadle.driver.collector import PausedCollector
 from treadle.driver.lazy import find
@@ -13,11 +14,13 @@ from treadle.driver.linking import link_math_library
 from treadle.driver.targets import BACK_ENDS, BackEnd, back_end_for, back_end_named, mismatch, refuse_foreign_intrinsics
 from treadle.errors import InternalError, InvalidIRError, OptionError
 from treadle.ir.clone import copy_module
+from treadle.ir.layout import DataLayout
 from treadle.ir.module import Module
-from treadle.ir.triples import TripleChoice, architecture
+from treadle.ir.triples import COMMON_LAYOUT, TripleChoice, architecture
 from treadle.passes import catalogue
 from treadle.passes.aliases import resolve_aliases
 from treadle.passes.manager import Context, Instruments, Pass
+from treadle.passes.string_functions import define_string_functions
 from treadle.targets.target import Options, Program, Target
 
 Passes = str | list[Pass | str]
@@ -77,6 +80,8 @@ def optimise(module: Module, passes: Passes, options: Options, instruments: Inst
     target = None if back_end is None else back_end.create(module.triple, options)
     pipeline = _resolve(passes, target)
     info = TargetInfo() if target is None else target.info
+    if target is None and not module.layout.text:  # what is folded now must hold on whichever target comes later
+        module.layout = DataLayout(COMMON_LAYOUT, implied=True)
     with PausedCollector():
         Context(module, info, options.level, instruments).run(pipeline)
 
@@ -114,8 +119,11 @@ def lower(
     if back_end is None:
         raise mismatch(module, "")
     _strip_records(module)
-    if back_end.package != "x86_64":  # first, so that each later step knows a kernel by the name that it keeps
-        resolve_aliases(module)
+    refuse_unmet_requests(module)
+    if back_end.package != "x86_64":
+        resolve_aliases(module)  # first, so that each later step knows a kernel by the name that it keeps
+        if optimising or back_end is not own:
+            define_string_functions(module)
     if architecture(module.triple) == "le32" and back_end.package == "x86_64":
         if optimising:  # only before, since afterwards it could remove a check that guards undefined behaviour
             Context(module, TargetInfo(), options.level, instruments).run(_optimiser(passes, None, options))

@@ -11,6 +11,7 @@ from treadle.errors import InternalError, InvalidIRError
 from treadle.ir.module import Module
 from treadle.ir.triples import default_layout
 from treadle.passes.manager import Context
+from treadle.targets.nvptx.shared_tables import localise_shared_tables
 from treadle.targets.target import MathOptions, Options
 
 
@@ -20,6 +21,7 @@ def to_neutral(module: Module, math: MathOptions) -> Module | None:
     if source is None or not source.lift:
         return None
     if source is NVPTX:
+        localise_shared_tables(module, Context(module, TargetInfo(), 0))
         find(f"targets.retarget.{source.lift}:lift_math")(module)
         library = source.library(Options(source.example, math=math))
         assert library is not None

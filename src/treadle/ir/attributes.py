@@ -54,6 +54,11 @@ class Attributes:
     def without(self, *names: str) -> Attributes:
         return Attributes({name: argument for name, argument in self.items.items() if name not in names})
 
+    def flushes_subnormals(self) -> bool:
+        """Whether a function's arithmetic takes a subnormal `float` for a zero of its sign."""
+        mode = self.string("denormal-fp-math-f32") or self.string("denormal-fp-math") or ""
+        return mode.startswith("preserve-sign") or self.string("nvptx-f32ftz") == "true"
+
     def effects(self) -> int:
         """What a function with these attributes may do, in `opcodes`' effect bits."""
         if self._effects < 0:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Final
 
 from treadle.ir import arithmetic, floats, image, types
 from treadle.ir import opcodes as op
@@ -11,6 +12,8 @@ from treadle.ir.limits import MAX_COMPILED_INTEGER_BITS, MAX_COMPILED_LANES
 from treadle.ir.module import Function, GlobalVariable, Module
 from treadle.ir.types import Type
 from treadle.ir.values import Instruction, Value
+
+_LEAST_NORMAL_FLOAT: Final = 2.0**-126
 
 
 def fold(module: Module, inst: Instruction, operands: list[Value]) -> Constant | None:
@@ -85,6 +88,8 @@ def _scalar(module: Module, inst: Instruction, intrinsic: str, type: Type, opera
             if intrinsic or inst.flags & op.POISON_FLAGS:
                 return None
             operands[index] = constants.zero(operand.type)
+    if operands[0].type is types.FLOAT and opcode != op.BITCAST and _may_be_flushed(inst, operands):
+        return None
     if intrinsic:
         return _intrinsic(module, intrinsic, type, operands)
     if op.is_cast(opcode):
@@ -96,6 +101,14 @@ def _scalar(module: Module, inst: Instruction, intrinsic: str, type: Type, opera
     if opcode == op.ICMP or opcode == op.FCMP:
         return fold_compare(inst.predicate, operands[0], operands[1])
     return fold_binary(module, opcode, operands[0], operands[1], inst.flags)
+
+
+def _may_be_flushed(inst: Instruction, operands: list[Constant]) -> bool:
+    """Whether the instruction might see zero where an operand is a subnormal `float`."""
+    for operand in operands:
+        if isinstance(operand, ConstantFloat) and 0 < abs(operand.value) < _LEAST_NORMAL_FLOAT:
+            return inst.parent is None or inst.parent.function.attributes.function.flushes_subnormals()
+    return False
 
 
 def _float_bits(constant: Constant) -> int:

@@ -43,6 +43,9 @@ _FOREIGN: Final = {
 }
 """The sizes and alignments of other architectures, by the start of their names. LLVM's strings say more."""
 
+COMMON_LAYOUT: Final = "i64:64-i128:128"
+"""Where treadle's targets differ from LLVM's defaults, which align an i64 to 4 bytes."""
+
 
 def architecture(triple: str) -> str:
     return triple.partition("-")[0]

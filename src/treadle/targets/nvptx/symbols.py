@@ -1,4 +1,4 @@
-"""Lowers the kinds of global that PTX lacks: most aliases, and the lists of constructors and destructors."""
+"""Lowers the kinds of global that PTX lacks: most aliases, tables of shared addresses, and lists of constructors."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from treadle.ir.types import VOID
 from treadle.ir.values import Value
 from treadle.passes.aliases import resolve_aliases
 from treadle.passes.manager import Context, Pass
+from treadle.targets.nvptx.shared_tables import localise_shared_tables
 
 # The kernels that a loader is to launch, on one thread, before and after all others.
 _LISTS: Final = {"llvm.global_ctors": "nvptx$device$init", "llvm.global_dtors": "nvptx$device$fini"}
@@ -23,6 +24,7 @@ def lower_symbols(module: Module, context: Context) -> bool:
     changed = resolve_aliases(module)
     for alias in module.aliases():
         _check_alias(alias)
+    changed |= localise_shared_tables(module, context)
     for name in _NEVER_CALLED:
         function = module.function(name)
         if function is not None and function.is_declaration:

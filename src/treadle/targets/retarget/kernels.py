@@ -9,7 +9,7 @@ from treadle.errors import UnsupportedError
 from treadle.ir import opcodes as op
 from treadle.ir import spaces
 from treadle.ir.attributes import NO_ATTRIBUTES, STRING, AttributeList, Attributes
-from treadle.ir.bounds import required_threads
+from treadle.ir.bounds import BLOCKS_ARE_CLUSTERS, required_threads
 from treadle.ir.builder import Builder
 from treadle.ir.metadata import MDNode, MDValue
 from treadle.ir.module import Function, Module, called_function
@@ -65,6 +65,10 @@ def restyle(module: Module, kernel_convention: str, convention: str, scopes: dic
     for function in module.functions():
         if not function.name.startswith(("llvm.", "treadle.")):
             function.convention = kernel_convention if function.is_kernel else convention
+        if function.attributes.function.string(BLOCKS_ARE_CLUSTERS) is not None:
+            raise UnsupportedError(
+                f"{function} counts its grid in clusters, which have no equal there", function.loc.place()
+            )
         function.attributes = _without_vendors(function.attributes)
         function.metadata = [each for each in function.metadata if each[0] in ("dbg", "reqd_work_group_size")]
     for function in module.definitions():

@@ -5,6 +5,7 @@ No rewrite removes or reorders an access that the kernel makes.
 
 from __future__ import annotations
 
+from treadle.analysis.requests import refuse_unmet_requests
 from treadle.analysis.target_info import TargetInfo
 from treadle.errors import LaunchError, UnsupportedError
 from treadle.formats.ptx.inline import expand_assembly
@@ -17,6 +18,7 @@ from treadle.ir.types import PTR, VOID
 from treadle.ir.values import CallSite, InlineAsm, Instruction, Value
 from treadle.passes.edits import copy_pointee
 from treadle.passes.manager import Context
+from treadle.runtime.simulator.code.subnormals import flush_subnormals
 from treadle.runtime.simulator.library import BAD_CALL, ROUTINES
 from treadle.targets.nvptx.dialect import expand_dialect
 
@@ -27,6 +29,7 @@ def prepare(source: Module, name: str) -> Function:
     module = kernel.module
     if module.layout.big_endian:
         raise UnsupportedError("the simulator does not support a big-endian data layout")
+    refuse_unmet_requests(module)
     for alias in module.aliases():
         if alias.is_ifunc:
             raise UnsupportedError(f"the simulator does not support the ifunc {alias}", alias.loc.place())
@@ -35,6 +38,7 @@ def prepare(source: Module, name: str) -> Function:
     expand_dialect(module, Context(module, TargetInfo(), 0))
     pointed_at = [function for function in module.functions() if _may_be_called_indirectly(function)]
     for function in module.definitions():
+        flush_subnormals(function)
         expand_assembly(function)
         _copy_byval_arguments(function, function is kernel)
         for instruction in function.instructions():

@@ -21,12 +21,6 @@ _PREFIXES: Final = {1: "%p", 16: "%rs", 32: "%r", 64: "%rd", 128: "%rq"}
 REGISTER_TYPES: Final = {1: "pred", 16: "b16", 32: "b32", 64: "b64", 128: "b128"}
 
 
-def flushes_subnormals(function: Function) -> bool:
-    attributes = function.attributes.function
-    mode = attributes.string("denormal-fp-math-f32") or attributes.string("denormal-fp-math") or ""
-    return mode.startswith("preserve-sign") or attributes.string("nvptx-f32ftz") == "true"
-
-
 class Frame:
     def __init__(self, function: Function, order: list[Block], machine: Machine, names: Names) -> None:
         self.function = function
@@ -35,7 +29,7 @@ class Frame:
         self.names = names
         self.folding = Folding(order, self.layout, machine.options.fma)
         self.folded = self.folding.folded
-        self.ftz = ".ftz" if flushes_subnormals(function) else ""
+        self.ftz = ".ftz" if function.attributes.function.flushes_subnormals() else ""
         self.loc: Location = function.loc
         self.declarations: list[str] = []
         self.prologue: list[str] = []  # gives registers to the constants and symbols that need one
