@@ -5,10 +5,9 @@ from __future__ import annotations
 from typing import Final
 
 from treadle.analysis.aliasing import Aliasing, Region
-from treadle.analysis.pointers import ESCAPES, READ, is_plain_transfer, object_of, object_size, transfer_size, usage_of
+from treadle.analysis.pointers import ESCAPES, READ, is_plain_transfer, object_size, transfer_size, usage_of
 from treadle.ir import opcodes as op
 from treadle.ir.effects import effects_of
-from treadle.ir.layout import DataLayout
 from treadle.ir.module import Function
 from treadle.ir.values import Block, Instruction, Value
 from treadle.passes.edits import erase_if_unused
@@ -50,14 +49,12 @@ def _find_dead_stores(block: Block, aliasing: Aliasing, unread: set[Value], dead
         elif opcode == op.CALL and is_plain_transfer(inst):
             written = aliasing.region(inst.operands[0], transfer_size(inst))
         if written is not None:
-            is_unread = written.object in unread and not _is_outside(written, block.function.module.layout)
-            if is_unread or any(later.covers(written) for later in overwritten):
+            if _is_never_read(written, unread, block) or any(later.covers(written) for later in overwritten):
                 dead.append(inst)
                 continue
             overwritten = [*overwritten[1 - _MAX_PENDING :], written]
-        elif opcode == op.STORE and inst.is_plain_access() and object_of(inst.address) in unread:
-            if not _is_outside(aliasing.region_of(inst), block.function.module.layout):
-                dead.append(inst)
+        elif opcode == op.STORE and inst.is_plain_access() and _is_never_read(aliasing.region_of(inst), unread, block):
+            dead.append(inst)
         if overwritten and opcode != op.STORE:
             if effects_of(inst) & op.MAY_STOP:
                 overwritten = []
@@ -66,11 +63,13 @@ def _find_dead_stores(block: Block, aliasing: Aliasing, unread: set[Value], dead
             overwritten = []
 
 
-def _is_outside(region: Region, layout: DataLayout) -> bool:
-    """Whether it is certain to overrun its object. Such a store stays, for a checker to find."""
+def _is_never_read(region: Region, unread: set[Value], block: Block) -> bool:
+    """A store that is certain to overrun its object does not count: it stays, for a checker to find."""
+    if region.object not in unread:
+        return False
     address = region.address
-    size = object_size(address.base, layout)
-    return size >= 0 and not address.terms and not 0 <= address.offset <= size - max(region.size, 0)
+    size = object_size(address.base, block.function.module.layout)
+    return size < 0 or bool(address.terms) or 0 <= address.offset <= size - max(region.size, 0)
 
 
 DSE: Final = Pass("dse", "delete stores that nothing can read", remove_dead_stores)
