@@ -16,26 +16,6 @@ from treadle.passes.legalise.maker import Maker
 _REGISTER_BITS: Final = {"b": 1, "c": 16, "h": 16, "r": 32, "f": 32, "l": 64, "d": 64, "N": 64, "q": 128}
 IMMEDIATES: Final = ("n", "i")
 
-# The PTX version that these words show assembly to need, where the processor's first version may not have them.
-_VERSIONS: Final = [
-    (60, ".sync fns."), (62, "activemask"), (63, "nanosleep"), (64, "mma.sync"), (65, "ldmatrix m16n8k8 cvt.pack"),
-    (70, "tanh. ex2.approx.f16"), (71, "mma.sp f32.bf16 .parity"), (72, ".xorsign"), (73, "alloca stacksave"),
-    (74, "L1:: L2:: createpolicy discard. applypriority"), (75, "fence.proxy"), (76, "bmsk szext"),
-    (78, "::cta ::cluster bar.cta barrier.cta movmatrix"),
-    (80, "elect. cp.async.bulk cp.reduce expect_tx 16x2.relu .u16x2 .s16x2"),
-    (81, "multimem e4m3 e5m2 .satfinite st.async red.async"), (82, ".mmio"), (83, ".b128 tensormap ::entry ::func"),
-    (85, "ordered_metadata"), (86, "sync_restrict fence.acquire fence.release"),
-    (88, ".v8.b32 .v8.f32 .v4.b64 .v4.f64"),
-]  # fmt: skip
-
-
-def version_needed(template: str) -> int:
-    for version, words in reversed(_VERSIONS):
-        for word in words.split():
-            if word in template and (word != ".sync" or template.count(word) > template.count("bar.sync")):
-                return version
-    return 0
-
 
 class Constraints:
     """A letter for each output and each input. An input may instead be the number of the output that it starts as."""
@@ -68,8 +48,16 @@ def _convert(make: Maker, value: Value, type: Type) -> Value:
     return make.from_integer(make.resize(make.as_integer(value), make.integer_like(type)), type)
 
 
+def _first_member(make: Maker, value: Value) -> Value:
+    """What LLVM gives assembly for a structure. Triton passes a shared address with its offsets that way."""
+    while value.type.kind == types.STRUCT and value.type.fields:
+        value = make.extract_value(value, [0])
+    return value
+
+
 def fit_operands(make: Maker, call: Instruction, assembly: InlineAsm) -> None:
-    constraints, given = Constraints(assembly.constraints, call.loc), call.arguments()
+    constraints = Constraints(assembly.constraints, call.loc)
+    given = [_first_member(make, each) for each in call.arguments()]
     is_struct = call.type.kind == types.STRUCT
     results = call.type.fields if is_struct else [] if call.type is VOID else [call.type]
     if len(results) != len(constraints.outputs) or len(given) != len(constraints.inputs):

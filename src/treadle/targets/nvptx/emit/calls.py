@@ -13,11 +13,12 @@ from treadle.ir.templates import template_of
 from treadle.ir.types import VOID, pointer
 from treadle.ir.values import Argument, InlineAsm, Instruction, Value
 from treadle.targets.nvptx import abi
-from treadle.targets.nvptx.assembly import IMMEDIATES, Constraints, fill_template, version_needed
+from treadle.targets.nvptx.assembly import IMMEDIATES, Constraints, fill_template
 from treadle.targets.nvptx.emit.arithmetic import emit_by_rule
 from treadle.targets.nvptx.emit.casts import change_space, resize
 from treadle.targets.nvptx.emit.frame import REGISTER_TYPES, Frame
 from treadle.targets.nvptx.emit.headers import parameter_name, result_name
+from treadle.targets.nvptx.versions import version_needed
 
 
 def _read(frame: Frame, value: Value, name: str) -> None:
@@ -176,6 +177,7 @@ def _assembly(frame: Frame, call: Instruction, assembly: InlineAsm) -> None:
             operands.append(frame.symbol(given))
         else:
             raise UnsupportedError(f"the assembly constraint '{letter}' needs a constant", call.loc.place())
-    if not frame.machine.fixed_version:  # a guess from the text must not overrule the user
-        frame.require(0, version_needed(assembly.template), "inline assembly")
-    frame.put(fill_template(assembly.template, operands, len(frame.lines), call.loc))
+    text = fill_template(assembly.template, operands, len(frame.lines), call.loc)
+    if not frame.machine.fixed_version:  # ptxas may know more than the table, so the user is not overruled
+        frame.require(0, version_needed(text, frame.machine.sm), "inline assembly")
+    frame.put(text)
