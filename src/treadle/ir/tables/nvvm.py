@@ -10,7 +10,7 @@ from treadle.ir.tables.builtins import EXCHANGES, SYNCHRONISES
 
 KEPT: Final = op.HIDDEN | op.UNSAFE
 ORDERS: Final = op.READS | op.WRITES | KEPT
-BLACKWELL: Final = "sm_100a sm_100f sm_101a sm_101f sm_103a sm_103f sm_110a sm_110f"
+BLACKWELL: Final = "sm_100a sm_100f sm_101a sm_101f sm_103a sm_103f sm_107a sm_107f sm_110a sm_110f"
 
 
 class NvvmIntrinsic(Intrinsic):

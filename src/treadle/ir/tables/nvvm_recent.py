@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from treadle.ir.intrinsics import Intrinsic
-from treadle.ir.tables.builtins import SYNCHRONISES
+from treadle.ir.tables.builtins import EXCHANGES, SYNCHRONISES
 from treadle.ir.tables.nvvm import BLACKWELL, KEPT, ORDERS, NvvmIntrinsic
 
 
@@ -80,6 +80,15 @@ def _warp_groups() -> list[NvvmIntrinsic]:
     return found
 
 
+def _float_reductions() -> list[NvvmIntrinsic]:
+    found: list[NvvmIntrinsic] = []
+    for how in [f"{name}{mode}" for name in ("min", "max") for mode in ("", ".abs", ".NaN", ".abs.NaN")]:
+        ptx = f"redux.sync.{how}.f32 $0, $1, $2;"
+        found.append(NvvmIntrinsic(f"redux.sync.f{how}", "f32: f32 i32", ptx, EXCHANGES, 100, 86))
+        found[-1].processors = "sm_100a sm_100f sm_103a sm_103f sm_107a sm_107f"
+    return found
+
+
 def _tensor_memory() -> list[NvvmIntrinsic]:
     forms = [(f"wait.{how}", "", f"wait::{how}.sync.aligned") for how in ("ld", "st")]
     forms += [(f"fence.{when}.thread.sync", "", f"fence::{when}_thread_sync") for when in ("before", "after")]
@@ -115,4 +124,6 @@ def _conversions() -> list[NvvmIntrinsic]:
 
 
 def rows() -> list[Intrinsic]:
-    return [*_clusters(), *_fences(), *_caches(), *_warp_groups(), *_tensor_memory(), *_conversions()]
+    return [
+        *_clusters(), *_fences(), *_caches(), *_warp_groups(), *_float_reductions(), *_tensor_memory(), *_conversions(),
+    ]  # fmt: skip
