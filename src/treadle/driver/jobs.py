@@ -47,7 +47,7 @@ def contents_of(source: Input) -> Contents:
 
 
 class Recipe:
-    """All that says how to compile, but for the input. The arguments are those of `treadle.compile`."""
+    """All that says how to compile, but for the input. The arguments are `treadle.compile`'s, and llc's features."""
 
     def __init__(
         self,
@@ -64,10 +64,11 @@ class Recipe:
         ptx_version: str | None = None,
         passes: Iterable[Pass | str] | None = None,
         cache: bool = False,
+        features: Iterable[str] = (),
     ) -> None:
         pipelines.check_level(opt_level)
         self.triple = back_end_named(target).triple
-        self._settings = (target, opt_level, fma, line_info, read_ptx_version(ptx_version))
+        self._settings = (target, opt_level, fma, line_info, read_ptx_version(ptx_version), list(features))
         self._math = (bool(fast_math), ftz, prec_div, prec_sqrt)
         given = link if isinstance(link, Iterable) and not isinstance(link, str | bytes) else [link]
         self.libraries = [each if isinstance(each, Module) else contents_of(each) for each in given]
