@@ -6,7 +6,7 @@ SOURCES := $(shell find src tools/build -name '*.py' -o -name '*.html') setup.py
 WITHOUT_FRONT_ENDS := --ignore tests/integrations -m 'not frontend'
 CHECKED_PYTEST = PYTHONMALLOC=debug .venv-compiled/bin/pytest $(PYTEST_FLAGS)
 
-.PHONY: demo oracles test test-compiled test-frontends lint fuzz dist bench clean
+.PHONY: demo oracles test develop test-develop test-compiled test-frontends lint fuzz dist bench clean
 
 demo: .venv/has-cuda
 	.venv/bin/python examples/demo.py
@@ -18,6 +18,13 @@ oracles: .venv-oracles/bin/poclcc
 
 test: .venv/has-test
 	.venv/bin/pytest $(PYTEST_FLAGS) $(WITHOUT_FRONT_ENDS)
+
+# A compiled build that an edit changes in seconds. Put build/develop/lib on PYTHONPATH to use it.
+develop: .venv/has-lint
+	TREADLE_COMPILED=develop .venv/bin/python setup.py -q build
+
+test-develop: develop .venv/has-test
+	PYTHONPATH="$(CURDIR)/build/develop/lib" PYTHONMALLOC=debug .venv/bin/pytest $(PYTEST_FLAGS) $(WITHOUT_FRONT_ENDS)
 
 test-compiled: .venv-compiled/built
 	$(CHECKED_PYTEST) $(WITHOUT_FRONT_ENDS)

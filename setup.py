@@ -1,4 +1,7 @@
-"""Compiles the hot modules with mypyc when TREADLE_COMPILED=1. All else about the package is in pyproject.toml."""
+"""Compiles the hot modules with mypyc. All else about the package is in pyproject.toml.
+
+TREADLE_COMPILED=1 makes the build that is released. TREADLE_COMPILED=develop makes one that is quick to make again.
+"""
 
 import os
 import sys
@@ -7,6 +10,7 @@ from pathlib import Path
 
 from setuptools import setup
 from setuptools.command.build_ext import build_ext
+from setuptools.modified import newer
 
 SOURCE = Path("src/treadle")
 COMPILED = [
@@ -29,14 +33,17 @@ def is_under(file, paths):
     return any(file.is_relative_to(SOURCE / path) for path in paths)
 
 
-def extensions():
+def compiled_files():
+    files = [file for file in sorted(SOURCE.rglob("*.py")) if is_under(file, COMPILED)]
+    files = [file for file in files if not is_under(file, INTERPRETED)]
+    return [str(file) for file in files if file.name != "__init__.py" or "def " in file.read_text()]
+
+
+def one_library():
     """One library, in which mypyc knows every subclass and so checks less, and a stub for each module."""
     from mypyc.build import mypycify
 
-    files = [file for file in sorted(SOURCE.rglob("*.py")) if is_under(file, COMPILED)]
-    files = [file for file in files if not is_under(file, INTERPRETED)]
-    files = [str(file) for file in files if file.name != "__init__.py" or "def " in file.read_text()]
-    library, *stubs = mypycify(files, group_name="treadle", multi_file=True, opt_level="2", debug_level="0")
+    library, *stubs = mypycify(compiled_files(), group_name="treadle", multi_file=True, opt_level="2", debug_level="0")
     if sys.platform == "linux":
         strip = [] if os.environ.get("TREADLE_SYMBOLS") else ["-s", "-fno-asynchronous-unwind-tables"]  # or profile it
         flags = ["-flto=auto", "-fno-plt", "-w", *strip]
@@ -44,6 +51,16 @@ def extensions():
         for stub in stubs:
             stub.extra_link_args = ["-s", "-Wl,-z,noseparate-code"]  # or it is mostly padding
     return [library, *stubs]
+
+
+def separate_libraries():
+    """A library for each module. In one library they share a numbered table of literals, so any edit changes all."""
+    from mypyc.build import mypycify
+
+    files = ["--cache-dir=build/develop/types", *compiled_files()]
+    return mypycify(
+        files, separate=True, include_runtime_files=False, opt_level="1", debug_level="0", target_dir="build/develop/c"
+    )
 
 
 class SideBySide(build_ext):
@@ -58,12 +75,44 @@ class SideBySide(build_ext):
             super().build_extensions()
 
 
+class Incremental(build_ext):
+    """Compiles mypyc's runtime once for all the libraries, and removes what is left of modules that have gone."""
+
+    def build_extensions(self):
+        libraries = [each for each in self.extensions if len(each.sources) > 1]
+        runtime = sorted(set.intersection(*(set(each.sources) for each in libraries)))
+        objects = self.compiler.object_filenames(runtime, output_dir=self.build_temp)
+        if any(map(newer, runtime, objects)):
+            first = libraries[0]
+            flags = {"include_dirs": first.include_dirs, "extra_postargs": first.extra_compile_args}
+            self.compiler.compile(runtime, self.build_temp, **flags)
+        for library in libraries:
+            library.sources = [source for source in library.sources if source not in runtime]
+            library.extra_objects, library.depends = objects, [*library.depends, *objects]
+        super().build_extensions()
+
+    def run(self):
+        super().run()
+        wanted = set(map(Path, [*self.get_outputs(), *self.get_finalized_command("build_py").get_outputs()]))
+        for file in Path(self.build_lib).rglob("*"):
+            if file.suffix in (".py", ".so") and file not in wanted:
+                file.unlink()
+
+
+# Each has a folder of its own, or a later interpreted build would pick up its libraries.
 if os.environ.get("TREADLE_COMPILED") == "1":
-    # A folder of its own, or a later interpreted build would pick up these libraries.
     setup(
-        ext_modules=extensions(),
+        ext_modules=one_library(),
         cmdclass={"build_ext": SideBySide},
         options={"build": {"build_base": "build/compiled"}, "build_ext": {"parallel": os.cpu_count()}},
+    )
+elif os.environ.get("TREADLE_COMPILED") == "develop":
+    setup(
+        ext_modules=separate_libraries(),
+        cmdclass={"build_ext": Incremental},
+        options={
+            "build": {"build_base": "build/develop", "build_lib": "build/develop/lib", "parallel": os.cpu_count()}
+        },
     )
 else:
     setup()
