@@ -73,3 +73,18 @@ def test_only_what_is_needed():
 def test_conflicts(pair, message):
     with pytest.raises(treadle.LinkError, match=message):
         linked(*pair)
+
+
+@pytest.mark.parametrize(("field", "agrees"), [("i32", True), ("i64", False), ("ptr", False)])
+def test_a_library_with_another_layout_is_taken_only_where_that_changes_nothing(field, agrees):
+    library = f"""target datalayout = "e-p:32:32"
+    define ptr @second(ptr %p) {{
+      %at = getelementptr {{i32, {field}}}, ptr %p, i32 0, i32 1
+      ret ptr %at
+    }}"""
+    source = "declare ptr @second(ptr)\n@p = global ptr @second\n"
+    if agrees:
+        oracles.assemble(treadle.compile(source, "sm_80", link=library).text)
+    else:
+        with pytest.raises(treadle.LinkError, match=r":3:\d+: error: @second keeps .* data layout"):
+            treadle.compile(source, "sm_80", link=library)

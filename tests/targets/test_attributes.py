@@ -87,8 +87,9 @@ def test_so_is_what_a_call_or_a_parameter_asks():
     ]:
         with pytest.raises(treadle.UnsupportedError, match="of_next_year"):
             treadle.compile(ir_kernel(body, before), "sm_90")
-    with pytest.raises(treadle.UnsupportedError, match="the prefix data of @f"):
-        treadle.compile("define void @f() prefix i32 1 {\n ret void\n}", "x86-64")
+    for asked in ("prefix i32 1", "noimplicitfloat", "alignstack(32)"):
+        with pytest.raises(treadle.UnsupportedError, match=f"the {re.match('[a-z]+', asked)[0]} .* @f"):
+            treadle.compile(f"define void @f() {asked} {{\n ret void\n}}", "x86-64")
     assert ".entry" in treadle.compile(with_attributes('"use-soft-float"="false" "nvvm.kernel"'), "sm_90").text
 
 

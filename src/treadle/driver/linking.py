@@ -12,8 +12,12 @@ from treadle.driver import files
 from treadle.driver.collector import PausedCollector
 from treadle.driver.targets import NVPTX
 from treadle.errors import LinkError
+from treadle.ir import opcodes as op
 from treadle.ir.clone import copy_module
+from treadle.ir.layout import DataLayout
 from treadle.ir.module import Function, GlobalValue, Module
+from treadle.ir.rules import accessed_type
+from treadle.ir.types import ARRAY, STRUCT, Type
 from treadle.passes.link import internalise, link
 from treadle.passes.manager import Context
 from treadle.passes.string_functions import define_string_functions, missing_string_functions
@@ -31,10 +35,36 @@ def link_libraries(module: Module, libraries: list[Module]) -> None:
     while before != len(taken):
         before = len(taken)
         for library in libraries:
-            taken += link(module, library, only_needed=True)
+            found = link(module, library, only_needed=True)
+            if library.layout.text and library.layout.text != module.layout.text:
+                _check_layouts(found, library)
+            taken += found
     internalise([value for value in taken if isinstance(value, Function) and not value.is_kernel])
     if taken:
         verify_module(module)
+
+
+def _check_layouts(taken: list[GlobalValue], library: Module) -> None:
+    """A library may have sizes and offsets folded into its code, so what it keeps in memory must lie alike."""
+    for value in taken:
+        ours, theirs = value.module.layout, DataLayout(library.layout.text)
+        kept = [(value.value_type, value.loc)]
+        for inst in value.instructions() if isinstance(value, Function) else []:
+            is_access = inst.opcode == op.LOAD or inst.opcode == op.STORE
+            kept.append((accessed_type(inst) if is_access else inst.source_type, inst.loc))
+        for type, loc in kept:
+            if type.is_sized() and not _lies_alike(type, ours, theirs):
+                message = f"{value} keeps {type} in memory, which the library's data layout and the module's differ on"
+                raise LinkError(message, loc.place())
+
+
+def _lies_alike(type: Type, ours: DataLayout, theirs: DataLayout) -> bool:
+    if ours.size_of(type) != theirs.size_of(type) or ours.big_endian != theirs.big_endian:
+        return False
+    if type.kind == STRUCT:
+        alike = ours.struct(type).offsets == theirs.struct(type).offsets
+        return alike and all(_lies_alike(field, ours, theirs) for field in dict.fromkeys(type.fields))
+    return type.kind != ARRAY or _lies_alike(type.element, ours, theirs)
 
 
 def _calls_into(module: Module, prefix: str) -> list[Function]:

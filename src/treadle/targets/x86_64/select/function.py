@@ -72,8 +72,9 @@ class _Walk:
 
     def run(self) -> MachineFunction:
         s, machine = self.s, self.s.machine
-        if s.function.has_attribute("naked"):
-            raise refusal(f"the naked function {s.function}", s.function.loc)
+        for name in ("naked", "noimplicitfloat", "alignstack"):
+            if s.function.has_attribute(name):
+                raise refusal(f"the {name} function {s.function}", s.function.loc)
         _reserve_registers(s)
         for block in reversed(self.order):
             self._select_block(block)
