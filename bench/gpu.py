@@ -1,6 +1,5 @@
 """Each kernel's time on the GPU, against nvcc's PTX for the same source."""
 
-import sys
 from statistics import geometric_mean
 
 from peers import KERNELS
@@ -10,22 +9,25 @@ from support import oracles
 from support.cases import arguments_of, load_case
 from treadle.runtime import cuda
 from treadle.runtime.arguments import Marshaller
+from treadle.runtime.cuda.function import GpuFunction
+from treadle.runtime.cuda.memory import staged
 from treadle.runtime.device import Launch
 
 
 def seconds(ptx, function, case):
     """The least of several runs, each on fresh buffers, since some kernels do other work on their own output."""
-    driver, kernel = cuda.driver(), cuda.CudaKernel(ptx, case["kernel"])
+    driver = cuda.driver()
+    kernel = GpuFunction(driver, driver.current_device(), ptx, case["kernel"], stack_bytes=4096)
     arguments = Marshaller(function).arguments(tuple(arguments_of(case)))
-    launch = Launch(case["grid"], case["block"], case["shared"], arguments, False, None, sys.stdout.write)
-    hosts = [buffer.host for argument in arguments for buffer in argument.buffers.values()]
+    launch = Launch(case["grid"], case["block"], case["shared"], arguments)
+    hosts = [buffer.host for buffer in launch.buffers]
     originals, times = [host.copy() for host in hosts], []
     for _ in range(4):
-        with kernel.staged(launch) as parameters:
-            driver.call("cuCtxSetLimit", driver.api.CUlimit.CU_LIMIT_STACK_SIZE, 4096)
+        with driver.on(driver.current_device()), staged(driver, launch, 0) as parameters:
+            kernel.prepare(launch)
             start, end = (driver.call("cuEventCreate", 0) for _ in range(2))
             driver.call("cuEventRecord", start, 0)
-            kernel.start(launch, parameters)
+            kernel.start(launch, parameters, 0)
             driver.call("cuEventRecord", end, 0)
             driver.call("cuEventSynchronize", end)
             times.append(driver.call("cuEventElapsedTime", start, end) / 1000)
@@ -38,7 +40,7 @@ def main():
     if not cuda.is_available():
         print("there is no GPU here")
         return
-    target, ratios = cuda.driver().target(cuda.driver().current_device()), []
+    target, ratios = cuda.driver().target(cuda.driver().current_device())[0], []
     for path in KERNELS:
         module, case = treadle.load(path), load_case(path.parent, large=True)
         programs = (

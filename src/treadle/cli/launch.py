@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import io
+import math
 import os
+import re
+from typing import Final
 
 import numpy as np
 from numpy.typing import NDArray
 
-from treadle.cli.common import Parser
+from treadle.cli.common import Parser, contents
 from treadle.driver import files
 from treadle.errors import OptionError, ParseError, Place
 from treadle.runtime.arguments import Local
-from treadle.runtime.kernel import DEVICES, Kernel
+from treadle.runtime.kernel import Kernel
+
+_NEGATIVE: Final = re.compile(r"-(\.?\d[\w.+-]*(?<!npy)|inf|infinity|nan)", re.IGNORECASE)
 
 
 def extent(text: str) -> tuple[int, ...]:
@@ -20,10 +25,34 @@ def extent(text: str) -> tuple[int, ...]:
 
 
 def _array(path: str) -> NDArray[np.generic]:
+    """In C order and this machine's byte order, however it was saved."""
     try:
-        return np.lib.format.read_array(io.BytesIO(files.read_file(path)))
+        saved = np.lib.format.read_array(io.BytesIO(files.read_file(path)))
     except (ValueError, EOFError) as error:
         raise ParseError(f"this is no NumPy array: {error}", Place(path)) from None
+    return np.asarray(saved, saved.dtype.newbyteorder("="), order="C")
+
+
+def _number(text: str) -> int | float:
+    word = text.lower().lstrip("+-")
+    if word.startswith("0x"):
+        return float.fromhex(text) if "p" in word or "." in word else int(text, 16)
+    if word.isdecimal():
+        return int(text)
+    if math.isinf(float(text)) and not word.startswith("inf"):
+        raise OverflowError
+    return float(text)
+
+
+def _typed(number: int | float, dtype: np.dtype[np.generic]) -> np.generic:
+    """NumPy would drop a fraction, or make an infinity."""
+    if dtype.kind not in "biuf":
+        raise TypeError
+    with np.errstate(all="ignore"):
+        made = np.asarray(number).astype(dtype)
+    if not (np.isfinite(made) == math.isfinite(number) if dtype.kind == "f" else made.item() == number):
+        raise OverflowError
+    return dtype.type(made)
 
 
 def _scalar(text: str) -> object:
@@ -32,9 +61,10 @@ def _scalar(text: str) -> object:
     try:
         if type == "local":
             return Local(int(digits))
-        number = int(digits, 0) if digits.lstrip("+-").isdecimal() or "0x" in digits else float(digits)
-        return np.dtype(type).type(number) if type else number
-    except (ValueError, TypeError, OverflowError):
+        return _typed(_number(digits), np.dtype(type)) if type else _number(digits)
+    except OverflowError:
+        raise OptionError(f"{digits} does not fit {type or 'any type'}") from None
+    except (ValueError, TypeError):
         raise OptionError(f"'{text}' is neither a .npy file nor a number such as 3, 2.5 or float32:2.5") from None
 
 
@@ -45,18 +75,24 @@ def run_kernel(arguments: list[str]) -> None:
     ]
     parser = Parser("run", examples)
     parser.description = "run a kernel on a GPU or on the simulator"
-    parser.add_argument("input", metavar="IN", help="LLVM IR, SPIR-V or PTX")
+    parser.add_argument("input", metavar="IN", help="LLVM IR, SPIR-V or PTX; - is standard input")
     help = "a buffer as a .npy file, which is rewritten if the kernel changes it; a number; or local:BYTES"
     parser.add_argument("values", nargs="*", default=[], metavar="ARGUMENT", help=help)
     parser.add_argument("-k", "--kernel", metavar="NAME", help="default: the only one")
     parser.add_argument("--grid", type=extent, default=(1,), metavar="X[,Y[,Z]]", help="in blocks (default 1)")
     parser.add_argument("--block", type=extent, default=(1,), metavar="X[,Y[,Z]]", help="in threads (default 1)")
     parser.add_argument("--shared", type=int, default=0, metavar="BYTES", help="dynamic shared memory")
-    parser.add_argument("--device", choices=["auto", *DEVICES], default="auto", help="default: a GPU if there is one")
+    parser.add_argument("--cluster", type=extent, metavar="X[,Y[,Z]]", help="blocks in a cluster")
+    parser.add_argument("--cooperative", action="store_true", help="run all the blocks at once")
+    parser.add_argument("--stack", type=int, metavar="BYTES", help="for each thread's recursion and dynamic allocas")
+    help = "cuda, cuda:N, opencl, sim, or by default auto: a GPU if there is one"
+    parser.add_argument("--device", default="auto", metavar="NAME", help=help)
     parser.add_argument("--no-checks", action="store_true", help="simulate faster: no races or unwritten values")
     parser.add_argument("--limit", type=int, metavar="N", help="stop a simulated thread after N instructions")
     parser.add_argument("--out", metavar="FOLDER", help="write changed buffers there, and leave the given files alone")
-    given = parser.parse_intermixed_args(arguments)
+    # argparse takes -1e-3 for a flag, but not after a space.
+    given = parser.parse_intermixed_args([f" {text}" if _NEGATIVE.fullmatch(text) else text for text in arguments])
+    given.values = [text[1:] if text[:1] == " " and _NEGATIVE.fullmatch(text[1:]) else text for text in given.values]
     paths = {text: os.path.realpath(text) for text in given.values if text.lower().endswith(".npy")}
     arrays = {path: _array(text) for text, path in paths.items()}
     outputs = {path: os.path.join(given.out, os.path.basename(path)) if given.out else path for path in arrays}
@@ -64,10 +100,12 @@ def run_kernel(arguments: list[str]) -> None:
         raise OptionError("--out needs a folder that exists, and buffers whose files differ in name")
     values = [arrays[paths[text]] if text in paths else _scalar(text) for text in given.values]
     before = {path: array.tobytes() for path, array in arrays.items()}
-    kernel = Kernel(
-        given.input, given.kernel, device=given.device, checks=not given.no_checks, limit=given.limit, cache=True
+    source = contents("-")[0] if given.input == "-" else given.input
+    checks = not given.no_checks
+    kernel = Kernel(source, given.kernel, given.device, checks=checks, limit=given.limit, stack=given.stack, cache=True)
+    kernel.launch(
+        given.grid, given.block, *values, shared=given.shared, cluster=given.cluster, cooperative=given.cooperative
     )
-    kernel.launch(given.grid, given.block, *values, shared=given.shared)
     for path, array in arrays.items():
         if array.tobytes() != before[path]:
             data = io.BytesIO()

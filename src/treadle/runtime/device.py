@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 Extent = tuple[int, int, int]
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Buffer:
     """Memory that a kernel may reach: the bytes of a host array, which change in place, or an address on a GPU."""
 
@@ -20,6 +20,20 @@ class Buffer:
     host: NDArray[np.uint8] | None = None
     address: int = 0
     offset: int = 0  # the byte of the host array at which the kernel's pointer points
+    gpu_bytes: int = 0
+    is_read_only: bool = False
+    # What is still being written to an array on a GPU: the work of a stream, or what `hand_over` has a stream wait for.
+    stream: int | None = None
+    hand_over: Callable[[int], object] | None = None
+    owner: object = None  # what keeps the memory alive
+
+    @property
+    def start(self) -> int:
+        return self.address if self.host is None else int(self.host.ctypes.data)
+
+    @property
+    def size(self) -> int:
+        return self.gpu_bytes if self.host is None else self.host.size
 
 
 @dataclass(frozen=True)
@@ -38,18 +52,35 @@ class Launch:
     block: Extent
     shared: int  # bytes of dynamic shared memory
     arguments: list[Argument]  # one array given twice is one `Buffer` object; host arrays may also overlap in part
-    checks: bool  # the rest is for the simulator: other devices print to the process's standard output
-    limit: int | None  # how many instructions a thread may run; None for the simulator's default
-    write: Callable[[str], object]  # takes what the kernel prints
+    cluster: Extent | None = None  # as the caller gave it: a kernel may also have its own
+    cooperative: bool = False
+    stream: int | None = None
+    must_end: bool = False  # whether a launch on a stream is waited for, though it has no host array
+    checks: bool = True  # the rest is for the simulator: other devices print to the process's standard output
+    limit: int | None = None  # how many instructions a thread may run; None for the simulator's default
+    write: Callable[[str], object] = print  # takes what the kernel prints
     resident: Sequence[Buffer] = ()  # host arrays that the simulator maps at their `address`
     replicas: bool = False  # as `Kernel.replicas`
 
+    @property
+    def buffers(self) -> list[Buffer]:
+        return list(dict.fromkeys(buffer for argument in self.arguments for buffer in argument.buffers.values()))
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What `Kernel` was given that bears on loading."""
+
+    cache: bool = False
+    stack: int | None = None
+    gpu: int | None = None  # the N of "cuda:N"
+
 
 class LoadedKernel(Protocol):
-    """One kernel, ready on a device. A device's module has `load(module, name, cache) -> LoadedKernel`."""
+    """One kernel, ready on a device. A device's module has `load(module, name, settings) -> LoadedKernel`."""
 
     def run(self, launch: Launch) -> None:
-        """Runs the kernel to its end."""
+        """Runs the kernel to its end, or queues it on the launch's stream."""
 
     def read(self, variable: str) -> bytes:
         """All of a variable in global or constant memory."""

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import importlib
-import math
-import operator
 import re
 import sys
 from collections.abc import Sequence
-from typing import Any, SupportsIndex, TextIO
+from typing import Any, TextIO
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -18,28 +16,26 @@ from treadle.driver import api, files
 from treadle.driver.jobs import Input, contents_of
 from treadle.errors import LaunchError, OptionError
 from treadle.formats.ptx.heads import parse_kernel_heads
-from treadle.ir.bounds import most_threads, required_threads
+from treadle.ir.clone import copy_module
 from treadle.ir.module import Function, Module
-from treadle.ir.tables.builtins import MAX_THREADS
+from treadle.passes.aliases import resolve_aliases
+from treadle.runtime import limits
 from treadle.runtime.arguments import Marshaller
-from treadle.runtime.device import Buffer, Extent, Launch, LoadedKernel
+from treadle.runtime.device import Buffer, Launch, LoadedKernel, Settings
 from treadle.runtime.output import native_output_to
+from treadle.runtime.spans import protecting_read_only
 from treadle.targets.nvptx.emit.names import legal_name
 from treadle.targets.target import Program
 
 DEVICES = {"cuda": "treadle.runtime.cuda", "opencl": "treadle.runtime.opencl", "sim": "treadle.runtime.simulator"}
 
-MAX_GRID = ((1 << 31) - 1, 65535, 65535)
-MAX_BLOCK = (1024, 1024, 64)
-MAX_SHARED = 227 * 1024
-
 
 class Kernel:
     """The kernel `name` of a module, a compiled program or a file; `name` may be left out if there is only one.
 
-    `device` is "cuda", "opencl", "sim", or "auto" for an NVIDIA GPU if there is one and else the simulator. The
-    simulator reports faults unless `checks` is false, and stops a thread that has run `limit` instructions. `cache` is
-    that of `compile`, for a device that needs the module compiled.
+    `device` is "cuda", "cuda:N", "opencl", "sim", or "auto" for an NVIDIA GPU if there is one and else the simulator.
+    The simulator reports faults unless `checks` is false, and stops a thread that has run `limit` instructions. `stack`
+    is the bytes of stack for each thread. `cache` is that of `compile`, for a device that needs the module compiled.
     """
 
     def __init__(
@@ -50,17 +46,23 @@ class Kernel:
         *,
         checks: bool = True,
         limit: int | None = None,
+        stack: int | None = None,
         cache: bool = False,
     ) -> None:
         if device == "auto":
             device = "cuda" if importlib.import_module(DEVICES["cuda"]).is_available() else "sim"
-        if device not in DEVICES:
-            raise OptionError(f"there is no device '{device}': give auto, {', '.join(DEVICES)}")
+        numbered = re.fullmatch(r"cuda:([0-9]{1,4})", str(device))
+        if device not in DEVICES and not numbered:
+            raise OptionError(f"there is no device '{device}': give auto, {', '.join(DEVICES)}, or cuda:N")
         if limit is not None and limit < 1:
             raise OptionError(f"the limit must be a positive number of instructions, not {limit}")
-        self._function, self._loaded = _load(source, name, device, cache)
+        if stack is not None and not (isinstance(stack, int | np.integer) and 0 < stack <= limits.MAX_STACK_BYTES):
+            raise OptionError(f"the stack must be from 1 to {limits.MAX_STACK_BYTES} bytes, not {stack!r}")
+        settings = Settings(cache, stack and int(stack), int(numbered[1]) if numbered else None)
+        self._function, self._loaded = _load(source, name, "cuda" if numbered else device, settings)
+        self._folded = _folded_names(self._function.module)
         self.name = self._function.name
-        self.device = device
+        self.device = str(device)
         self._checks, self._limit = checks, limit
         self.replicas = False  # whether threads that store one value to shared memory together are no race
         # For an integration that stands in for a GPU's memory: what a launch on the simulator may reach by address.
@@ -72,32 +74,35 @@ class Kernel:
         block: int | Sequence[int],
         *values: object,
         shared: int = 0,
+        stream: object = None,
+        cluster: int | Sequence[int] | None = None,
+        cooperative: bool = False,
         stdout: TextIO | None = None,
     ) -> None:
         """Runs `grid` blocks of `block` threads to their end, with `shared` bytes of dynamic shared memory each.
 
         A value is an array, which changes in place; a NumPy scalar; a Python number, which takes its parameter's type;
         None for a null pointer; a `Struct`; or a `Local`. What the kernel prints goes to `stdout`, if that is given.
+        `cluster` is the blocks in a cluster, and in a `cooperative` launch all blocks run at once. With a CUDA `stream`
+        and only arrays on the GPU, the launch is queued there, and is not waited for.
         """
-        blocks, threads = _extent(grid, "grid", MAX_GRID), _extent(block, "block", MAX_BLOCK)
-        self._check_block(threads)
-        marshaller = Marshaller(self._function, _shared_bytes(shared))
-        arguments = marshaller.arguments(values)
-        write = (stdout or sys.stdout).write
+        blocks, threads = limits.extent(grid, "grid", limits.MAX_GRID), limits.extent(block, "block", limits.MAX_BLOCK)
+        together = None if cluster is None else limits.extent(cluster, "cluster", (limits.MAX_CLUSTER,) * 3)
+        limits.check_block(self._function, threads)
+        limits.check_cluster(self._function, blocks, together)
+        if not self.device.startswith("cuda"):
+            if stream is not None:
+                raise LaunchError(f"the device '{self.device}' has no streams")
+            blocks = limits.grid_in_blocks(self._function, blocks)
+        marshaller = Marshaller(self._function, limits.shared_bytes(shared))
+        arguments, write = marshaller.arguments(values), (stdout or sys.stdout).write
         launch = Launch(
-            blocks,
-            threads,
-            _shared_bytes(marshaller.shared),
-            arguments,
-            self._checks,
-            self._limit,
-            write,
-            self.resident,
-            self.replicas,
-        )
-        with contextlib.nullcontext() if stdout is None or self.device == "sim" else native_output_to(write):
+            blocks, threads, marshaller.shared, arguments, together, bool(cooperative), _handle_of(stream),
+            stdout is not None, self._checks, self._limit, write, self.resident, self.replicas,
+        )  # fmt: skip
+        printing = contextlib.nullcontext() if stdout is None or self.device == "sim" else native_output_to(write)
+        with protecting_read_only(launch.buffers), printing:
             self._loaded.run(launch)
-        marshaller.check_read_only()
 
     def read_global(self, name: str, dtype: DTypeLike = np.uint8) -> NDArray[Any]:
         """A copy of a variable in global or constant memory, as a flat array."""
@@ -110,37 +115,52 @@ class Kernel:
         """Sets a variable, or the start of it, for this kernel's later launches."""
         if not isinstance(value, np.ndarray | np.generic) or value.dtype.hasobject:
             raise LaunchError(f"the value for {name} must be a NumPy array or scalar, such as np.int32(3)")
+        if name in self._folded:
+            advice = "to set it from the host, declare it externally_initialized"
+            raise LaunchError(f"{name} is a constant, whose value the compiler may put into the code: {advice}")
         size = len(self._loaded.read(name))
         if value.nbytes > size:
             raise LaunchError(f"{name} has {size} bytes, and was given {value.nbytes}")
-        self._loaded.write(name, value.tobytes())
-
-    def _check_block(self, block: Extent) -> None:
-        bound, required = most_threads(self._function), required_threads(self._function)
-        most = min(math.prod(bound), MAX_THREADS) if bound else MAX_THREADS
-        if math.prod(block) > most:
-            raise LaunchError(f"a block of {self._function} may have {most} threads, not {math.prod(block)}")
-        if required and list(block) != required:
-            raise LaunchError(f"{self._function} requires a block of {tuple(required)}, not {block}")
+        self._loaded.write(name, np.asarray(value, value.dtype.newbyteorder("=")).tobytes())
 
 
-def _load(source: Input | Program, name: str | None, device: str, cache: bool) -> tuple[Function, LoadedKernel]:
+def _folded_names(module: Module) -> set[str]:
+    fixed = [each for each in module.variables() if each.is_constant and not each.is_declaration]
+    return {each.name for each in fixed if "externally_initialized" not in each.properties and not each.is_interposable}
+
+
+def _handle_of(stream: Any) -> int | None:
+    if stream is None:
+        return None
+    if hasattr(stream, "__cuda_stream__"):
+        handle = stream.__cuda_stream__()[1]
+    else:
+        handle = getattr(stream, "cuda_stream", getattr(stream, "ptr", stream))
+    if isinstance(handle, bool) or not isinstance(handle, int | np.integer) or not 0 <= int(handle) < 1 << 64:
+        raise LaunchError(f"a stream is an integer handle, or has __cuda_stream__, cuda_stream or ptr: not {stream!r}")
+    return int(handle)
+
+
+def _load(source: Input | Program, name: str | None, device: str, settings: Settings) -> tuple[Function, LoadedKernel]:
     """Code in a device's own format goes to it as it is. Of PTX, only the kernels' heads then need be understood."""
     runtime = importlib.import_module(DEVICES[device])
     if isinstance(source, Module):
         files.verify_if_touched(source)
+        module = copy_module(source) if source.aliases() else source
     else:
         data, label = (source.data, f"<{source.target}>") if isinstance(source, Program) else contents_of(source)
         text = (data if isinstance(data, str) else data.decode(errors="replace")).removeprefix("\ufeff")
         if device == "cuda" and files.is_ptx(text):
             kernel = _find_kernel(parse_kernel_heads(text, label), name)
-            return kernel, runtime.CudaKernel(text, kernel.name)
-        source = api.parse(data, label)
+            return kernel, runtime.load_ptx(text, kernel, settings)
+        module = api.parse(data, label)
         if device == "opencl" and isinstance(data, bytes) and data.startswith(files.SPIRV):
-            kernel = _find_kernel(source, name)
-            return kernel, runtime.OpenclKernel(data, kernel.name)
-    kernel = _find_kernel(source, name)
-    return kernel, runtime.load(source, kernel.name, cache)
+            kernel = _find_kernel(module, name)
+            return kernel, runtime.OpenclKernel(data, kernel, settings)
+    own = module.function(name or "")  # a kernel that takes its alias's name answers to its own too
+    resolve_aliases(module)
+    kernel = _find_kernel(module, own.name if name and own else name)
+    return kernel, runtime.load(module, kernel.name, settings)
 
 
 def _find_kernel(module: Module, name: str | None) -> Function:
@@ -155,20 +175,3 @@ def _find_kernel(module: Module, name: str | None) -> Function:
         problem = "the kernel must be named" if name is None and kernels else f"there is no kernel {name or ''}".strip()
         raise LaunchError(f"{problem}: the module has {', '.join(kernels) or 'none'}")
     return kernels[name]
-
-
-def _shared_bytes(given: object) -> int:
-    if not isinstance(given, SupportsIndex) or not 0 <= operator.index(given) <= MAX_SHARED:
-        raise LaunchError(f"dynamic shared memory must be from 0 to {MAX_SHARED} bytes, not {given!r}")
-    return operator.index(given)
-
-
-def _extent(given: int | Sequence[int], what: str, limits: Extent) -> Extent:
-    try:
-        sizes = [operator.index(size) for size in (given if isinstance(given, Sequence) else [given])]
-    except TypeError:
-        sizes = []
-    if not 1 <= len(sizes) <= 3 or not all(0 < size <= most for size, most in zip(sizes, limits, strict=False)):
-        raise LaunchError(f"a {what} is one to three whole numbers, from 1 up to {limits}, not {given!r}")
-    x, y, z = (*sizes, 1, 1)[:3]
-    return x, y, z

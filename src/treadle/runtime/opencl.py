@@ -6,18 +6,26 @@ import contextlib
 import functools
 import importlib
 import os
+import re
 import threading
 import warnings
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
-from numpy.typing import NDArray
 
-from treadle.driver import api
-from treadle.errors import DeviceError, LaunchError
-from treadle.ir.module import Module
-from treadle.runtime.device import Argument, Buffer, Launch
+from treadle.driver.jobs import Recipe
+from treadle.errors import DeviceError, LaunchError, OptionError
+from treadle.ir.module import Function, Module
+from treadle.runtime import limits
+from treadle.runtime.device import Argument, Buffer, Launch, Settings
+from treadle.runtime.spans import ALIGN, Span, spans_of
+
+_GPU: Final = 4  # among the types of device
+# Among the capabilities of atomics and of fences.
+_SEQ_CST: Final = 4
+_DEVICE: Final = 32
+_ALL_DEVICES: Final = 64
 
 
 @contextlib.contextmanager
@@ -34,6 +42,37 @@ def _pyopencl() -> Iterator[Any]:
         raise DeviceError(f"OpenCL failed: {error}") from None
 
 
+def _query(device: Any, name: str, otherwise: Any) -> Any:
+    """What a device says of itself, if its version of OpenCL has the question."""
+    with _pyopencl() as cl, contextlib.suppress(cl.LogicError, AttributeError):
+        return getattr(device, name)
+    return otherwise
+
+
+def spirv_version(device: Any) -> int | None:
+    """The latest that it takes, as 2 for 1.2."""
+    return max(map(int, re.findall(r"SPIR-V_1\.(\d+)", _query(device, "il_version", ""))), default=None)
+
+
+def features_of(device: Any) -> list[str]:
+    """What the SPIR-V writer must keep to on a device. Before OpenCL 3.0, the version implies the atomics."""
+    implied = 0 if device.version.startswith("OpenCL 1.") else -1
+    atomics = _query(device, "atomic_memory_capabilities", implied)
+    fences = _query(device, "atomic_fence_capabilities", implied or _SEQ_CST)
+    has = {
+        "cross-device": atomics & fences & _ALL_DEVICES, "ordered-atomics": atomics & _SEQ_CST,
+        "device-fences": fences & _DEVICE, "seq-cst-fences": fences & _SEQ_CST,
+    }  # fmt: skip
+    return [f"+spirv1.{spirv_version(device)}", *(f"-{name}" for name, is_there in has.items() if not is_there)]
+
+
+def choose_device(devices: list[Any]) -> Any:
+    able = [device for device in devices if spirv_version(device) is not None]
+    if not able:
+        raise DeviceError(f"no OpenCL device takes SPIR-V: there is {', '.join(d.name for d in devices) or 'none'}")
+    return max(able, key=lambda device: bool(device.type & _GPU))
+
+
 @functools.cache
 def _queue() -> Any:
     with _pyopencl() as cl:
@@ -41,22 +80,33 @@ def _queue() -> Any:
             devices = cl.choose_devices(interactive=False)
         else:
             devices = [device for platform in cl.get_platforms() for device in platform.get_devices()]
-        able = [device for device in devices if "cl_khr_il_program" in device.extensions]
-        if not able:
-            raise DeviceError(f"no OpenCL device takes SPIR-V: there is {', '.join(d.name for d in devices) or 'none'}")
-        return cl.CommandQueue(cl.Context([max(able, key=lambda device: bool(device.type & cl.device_type.GPU))]))
+        return cl.CommandQueue(cl.Context([choose_device(devices)]))
 
 
-def load(module: Module, name: str, cache: bool) -> OpenclKernel:
-    return OpenclKernel(api.compile(module, f"spirv{_queue().device.address_bits}", cache=cache).data, name)
+def load(module: Module, name: str, settings: Settings) -> OpenclKernel:
+    device, kernel = _queue().device, module.function(name)
+    assert kernel is not None
+    recipe = Recipe(f"spirv{device.address_bits}", features=features_of(device), cache=settings.cache)
+    return OpenclKernel(recipe.compile(module).data, kernel, settings)
 
 
 class OpenclKernel:
-    def __init__(self, spirv: bytes, name: str) -> None:
-        self._queue = _queue()
+    def __init__(self, spirv: bytes, kernel: Function, settings: Settings) -> None:
+        if settings.stack is not None:
+            raise OptionError("OpenCL gives no way to set the size of the stack")
+        self._queue, self._name = _queue(), kernel.name
+        device = self._queue.device
+        self._where = f"the OpenCL device '{device.name.strip()}'"
         self._lock = threading.Lock()  # a kernel object holds its arguments
+        version, latest = spirv[5 if spirv[0] == 3 else 6], spirv_version(device) or 0
+        if version > latest:
+            raise DeviceError(f"this is SPIR-V 1.{version}, and {self._where} takes none later than 1.{latest}")
+        limits.check_size(kernel, limits.parameter_bytes(kernel), "parameters", device.max_parameter_size, self._where)
         with _pyopencl() as cl, warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
-            self._kernel = cl.Kernel(cl.Program(self._queue.context, spirv).build(), name)
+            is_exact = device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT
+            options = ["-cl-fp32-correctly-rounded-divide-sqrt"] if is_exact else []
+            self._kernel = cl.Kernel(cl.Program(self._queue.context, spirv).build(options), kernel.name)
+            self._static_shared = self._kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, device)
 
     def read(self, variable: str) -> bytes:
         raise DeviceError(f"OpenCL gives the host no way to reach the variable {variable}")
@@ -64,15 +114,26 @@ class OpenclKernel:
     def write(self, variable: str, data: bytes) -> None:
         self.read(variable)
 
+    def _check(self, launch: Launch) -> None:
+        if launch.cluster or launch.cooperative:
+            raise LaunchError(f"OpenCL has no {'clusters' if launch.cluster else 'cooperative launches'}")
+        most = self._queue.device.local_mem_size
+        limits.check_shared(self._name, self._static_shared, launch.shared, most, self._where)
+        for buffer in launch.buffers:
+            if buffer.host is None:
+                raise LaunchError(f"{buffer.label} is in CUDA's memory, which OpenCL cannot reach")
+            if buffer.offset:
+                raise LaunchError(f"{buffer.label} points into the middle of an array, which OpenCL cannot pass")
+        if any(argument.is_structure and argument.buffers for argument in launch.arguments):
+            raise LaunchError("OpenCL cannot pass a buffer inside a structure")
+
     def run(self, launch: Launch) -> None:
-        hosts = {id(buffer): _host(buffer) for each in launch.arguments for buffer in each.buffers.values()}
-        arrays = list(hosts.values())
-        if any(np.shares_memory(array, other) for at, array in enumerate(arrays) for other in arrays[:at]):
-            raise LaunchError("two arrays overlap in part, which OpenCL's buffers cannot")
+        self._check(launch)
         with _pyopencl() as cl, self._lock:
-            flags, context = cl.mem_flags.COPY_HOST_PTR, self._queue.context
-            copies = {key: cl.Buffer(context, flags, hostbuf=host) for key, host in hosts.items() if host.size}
-            values = [_value(cl, argument, copies) for argument in launch.arguments]
+            copies, pointers = list[tuple[Span, object]](), dict[Buffer, object]()
+            for span in spans_of(buffer for buffer in launch.buffers if buffer.size):
+                copies.append((span, self._copy(cl, span, pointers)))
+            values = [_value(cl, argument, pointers) for argument in launch.arguments]
             if self._kernel.num_args > len(values):  # a CUDA kernel's dynamic shared memory
                 values.append(cl.LocalMemory(max(launch.shared, 1)))
             for index, value in enumerate(values):
@@ -80,23 +141,28 @@ class OpenclKernel:
             threads = tuple(blocks * size for blocks, size in zip(launch.grid, launch.block, strict=True))
             used = 3 if threads[2] > 1 else 2 if threads[1] > 1 else 1
             cl.enqueue_nd_range_kernel(self._queue, self._kernel, threads[:used], launch.block[:used]).wait()
-            for key, copy in copies.items():
-                cl.enqueue_copy(self._queue, hosts[key], copy)
+            for span, copy in copies:
+                cl.enqueue_copy(self._queue, span.host_bytes(), copy)
+
+    def _copy(self, cl: Any, span: Span, pointers: dict[Buffer, object]) -> object:
+        """Adds each array's argument to `pointers`. One can point into the middle of shared virtual memory only."""
+        context = self._queue.context
+        if span.buffers[-1].start == span.start:
+            copy = cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=span.host_bytes())
+            pointers.update(dict.fromkeys(span.buffers, copy))
+            return copy
+        if not _query(self._queue.device, "svm_capabilities", 0):
+            raise LaunchError(
+                f"{span.label} overlap in part, which takes shared virtual memory: {self._where} has none"
+            )
+        room = cl.svm_empty(context, cl.svm_mem_flags.READ_WRITE, span.size + ALIGN, np.uint8)
+        data = room[(span.start - room.ctypes.data) % ALIGN :][: span.size]
+        pointers.update({buffer: cl.SVM(data[span.part(buffer)]) for buffer in span.buffers})
+        cl.enqueue_copy(self._queue, cl.SVM(data), span.host_bytes())
+        return cl.SVM(data)
 
 
-def _host(buffer: Buffer) -> NDArray[np.uint8]:
-    if buffer.host is None:
-        raise LaunchError(f"{buffer.label} is in CUDA's memory, which OpenCL cannot reach")
-    if buffer.offset:
-        raise LaunchError(f"{buffer.label} points into the middle of an array, which OpenCL cannot pass")
-    return buffer.host
-
-
-def _value(cl: Any, argument: Argument, copies: dict[int, object]) -> object:
+def _value(cl: Any, argument: Argument, pointers: dict[Buffer, object]) -> object:
     if argument.local:
         return cl.LocalMemory(argument.local)
-    if not argument.buffers:
-        return np.frombuffer(argument.data, np.uint8)
-    if argument.is_structure:
-        raise LaunchError("OpenCL cannot pass a buffer inside a structure")
-    return copies.get(id(argument.buffers[0]))
+    return pointers.get(argument.buffers[0]) if argument.buffers else np.frombuffer(argument.data, np.uint8)

@@ -22,7 +22,7 @@ from treadle.errors import UnsupportedError
 from treadle.integrations.numba.memory import CAPACITY, Bytes, Memory
 from treadle.integrations.seams import Seams
 from treadle.ir.tables.builtins import MAX_THREADS, WARP_SIZE
-from treadle.runtime.kernel import MAX_BLOCK, MAX_GRID
+from treadle.runtime.limits import MAX_BLOCK, MAX_GRID
 
 _DRIVER = "numba.cuda.cudadrv.driver"
 CAPABILITY = (8, 0)

@@ -9,6 +9,7 @@ import numpy as np
 from treadle.errors import KernelFault
 from treadle.ir.metadata import Location
 from treadle.runtime.device import Launch
+from treadle.runtime.limits import CALL_DEPTH, STACK_BYTES
 from treadle.runtime.simulator.numeric.formats import Array
 from treadle.runtime.simulator.program import Act, Compute, Edge, Program, Segment, Wait
 from treadle.runtime.simulator.state.memory import Memory
@@ -18,7 +19,6 @@ from treadle.runtime.simulator.state.threads import groups, no_callers
 from treadle.runtime.simulator.waiting import Barriers, Party, Warps, deadlock
 
 DEFAULT_LIMIT: Final = 1_000_000
-MAX_DEPTH: Final = 1024
 _PATIENCE: Final = 1024  # trips round loops before others get a turn
 _NOTHING: Final = np.zeros(0)
 
@@ -247,8 +247,9 @@ class Machine:
     def push(self, loc: Location, slots: list[int], values: tuple[Held, ...]) -> None:
         """Saves what a recursive call would overwrite."""
         depths = self._depths[self.lanes]
-        if depths.max() >= MAX_DEPTH:
-            raise self.batch.fault("limit", loc, self.lanes[depths.argmax()], f"is more than {MAX_DEPTH} calls deep")
+        most = max(CALL_DEPTH, CALL_DEPTH * self.memory.stack.size // STACK_BYTES)
+        if depths.max() >= most:
+            raise self.batch.fault("limit", loc, self.lanes[depths.argmax()], f"is more than {most} calls deep")
         if (depths.max() + 1) * self.batch.size >= self._saved.size:
             self._saved.grow(2 * (int(depths.max()) + 1) * self.batch.size)
         places = depths * self.batch.size + self.lanes

@@ -13,10 +13,9 @@ from treadle.ir.constants import Undef
 from treadle.ir.image import Image
 from treadle.ir.limits import MAX_OBJECT_BYTES
 from treadle.ir.module import GlobalValue, GlobalVariable, Module
-from treadle.runtime.simulator.state.memory import STACK_BYTES
 from treadle.runtime.simulator.state.regions import FUNCTIONS_START, AddressSpace, Region, base_of
 
-_DYNAMIC_BYTES: Final = 1 << 20  # of addresses: more than `Kernel` lets a launch ask for
+_DYNAMIC_BYTES: Final = 1 << 20  # of addresses: more than a launch may ask for
 
 
 def readable_name(name: str) -> str:
@@ -31,10 +30,10 @@ def readable_name(name: str) -> str:
 class Variables:
     """All the memory of a kernel but its buffers. Global variables and the heap last from launch to launch."""
 
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: Module, stack_bytes: int) -> None:
         self.layout = module.layout
         self.addresses = AddressSpace(module.layout.pointer_bits())
-        self.stack = self.addresses.add("the stack", spaces.LOCAL, STACK_BYTES, 1 << 16)
+        self.stack = self.addresses.add("the stack", spaces.LOCAL, stack_bytes, 1 << 16)
         self.dynamic = self.addresses.add("dynamic shared memory", spaces.SHARED, _DYNAMIC_BYTES, 1 << 16)
         self.flat: dict[GlobalValue, int] = {}
         for number, function in enumerate(module.functions()):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Final
 
 import numpy as np
 
@@ -17,8 +16,6 @@ from treadle.runtime.simulator.state.races import Access, RaceDetector
 from treadle.runtime.simulator.state.regions import AddressSpace, Region, base_of
 from treadle.runtime.simulator.state.taint import Held, Tainted, joined, picked, plain, tainted
 from treadle.runtime.simulator.state.threads import Batch, groups, spread, where
-
-STACK_BYTES: Final = 1 << 16
 
 Part = tuple[Region, Array | None, Array, Array]
 """A region, which of the lanes reach it (None for all), those lanes, and where in its data each one's access starts."""
@@ -60,14 +57,15 @@ class Memory:
 
     def _holder(self, address: int, size: int) -> Region | None:
         region = self.addresses.at(address)
-        return region if region is not None and address + size <= region.start + region.size else None
+        return region if region is not None and region.lead <= address - region.start <= region.size - size else None
 
     def _scattered(self, access: Access, lanes: Array, flat: Array) -> list[Part]:
         parts: list[Part] = []
         for number, chosen in groups(np.searchsorted(self.addresses.starts, flat, "right")):
             region = self.addresses.regions[number - 1]
             offset = flat[chosen] - region.start
-            self._require(access, lanes[chosen], flat[chosen], (offset >= 0) & (offset <= region.size - access.size))
+            inside = (offset >= region.lead) & (offset <= region.size - access.size)
+            self._require(access, lanes[chosen], flat[chosen], inside)
             parts.append((region, chosen, lanes[chosen], self._index(access, region, lanes[chosen], offset)))
         return parts
 
@@ -96,7 +94,7 @@ class Memory:
             first = int(np.argmin(inside))
             address, lane = int(flat[first]), int(lanes[first])
             region = self.addresses.nearest(address, access.space)
-            size = 0 if region is None else self.tops[lane] if region is self.stack else region.size
+            size = 0 if region is None else self.tops[lane] if region is self.stack else region.size - region.lead
             outside = "which is in no buffer" if region is None else f"outside its {size} bytes"
             raise self.batch.fault("out-of-bounds", access.loc, lane, f"{self._describe(access, address)}, {outside}")
 
@@ -195,9 +193,9 @@ class Memory:
     def allocate(self, loc: Location, lanes: Array, size: Array, align: int) -> Array:
         """Takes bytes from each lane's stack, and gives their flat address."""
         start, stack = (self.tops[lanes] + align - 1) & -align, self.stack
-        tops = self.tops[lanes] = start + np.minimum(size, STACK_BYTES + 1).astype(np.int64)
-        if tops.max() > STACK_BYTES:
-            raise self.batch.fault("limit", loc, lanes[tops.argmax()], f"needs more than {STACK_BYTES} bytes of stack")
+        tops = self.tops[lanes] = start + np.minimum(size, stack.size + 1).astype(np.int64)
+        if tops.max() > stack.size:
+            raise self.batch.fault("limit", loc, lanes[tops.argmax()], f"needs more than {stack.size} bytes of stack")
         if tops.max() > stack.stride:
             old, stack.stride = stack.stride, power_of_two_above(int(tops.max()))
 

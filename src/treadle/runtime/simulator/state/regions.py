@@ -42,6 +42,7 @@ class Region:
         self.space = space
         self.start = start
         self.size = size
+        self.lead = 0  # bytes at the start that are outside it, where it begins at no aligned address
         self.stride = max(align_up(size, 16), 16)
         self.read_only = False
         self.data: Array = _NO_BYTES
@@ -54,7 +55,7 @@ class Region:
         self.views = {unit: data[: len(data) // unit * unit].view(dtype) for unit, dtype in UNSIGNED.items()}
 
     def describe(self, offset: int) -> str:
-        return f"{self.label} at byte {offset}"
+        return f"{self.label} at byte {offset - self.lead}"
 
     def is_in(self, space: int) -> bool:
         """Whether a pointer of a space may reach it."""
