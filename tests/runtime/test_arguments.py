@@ -94,6 +94,13 @@ def test_a_python_number_is_refused_where_the_use_does_not_show(use, value):
             kernel.launch(1, 1, ones(), typed)
 
 
+def test_untyped_bits_that_are_a_float_become_one_in_spirv():
+    for source in (untyped("float"), treadle.compile(untyped("float"), "spirv64")):
+        out = ones()
+        treadle.Kernel(source, device=ready("opencl")).launch(1, 1, out, 2)
+        assert out[0] == 4
+
+
 def test_nvccs_untyped_parameters(tmp_path):
     (
         tmp_path / "k.cu"

@@ -189,7 +189,7 @@ def test_a_texture_is_refused_wherever_its_annotation_says_so():
         treadle.compile(text, "gfx90a")
 
 
-def test_opencl_refuses_what_its_buffers_cannot_do():
+def test_opencl_takes_a_null_pointer_and_one_array_twice():
     tool("poclcc")
     kernel = treadle.Kernel(
         clang_opencl("kernel void k(global int *a, global int *b) { *a = b ? *b + 1 : 9; }"), device="opencl"
@@ -198,8 +198,6 @@ def test_opencl_refuses_what_its_buffers_cannot_do():
     kernel.launch(1, 1, array, None)
     kernel.launch(1, 1, array, array)
     assert array[0] == 10
-    with pytest.raises(treadle.LaunchError, match="overlap in part"):
-        kernel.launch(1, 1, array, array[1:])
 
 
 def bounded_kernel(bound):

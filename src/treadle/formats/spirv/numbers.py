@@ -15,7 +15,7 @@ MAX_BITS: Final = 64
 
 _INTEGER: Final = re.compile(r"([-+]?)(?:0[xX]([\da-fA-F]{1,32})|(\d{1,40}))", re.ASCII)
 _DECIMAL: Final = re.compile(r"([-+]?)(?=\.?\d)(\d{0,999})\.?(\d{0,999})(?:[eE]([-+]?\d{1,4}))?", re.ASCII)
-_HEX_FLOAT: Final = re.compile(r"([-+]?)0[xX]([\da-fA-F]{1,99})\.?([\da-fA-F]{0,99})[pP]([-+]?\d{1,4})", re.ASCII)
+_HEX_FLOAT: Final = re.compile(r"([-+]?)0x(?=\.?[\da-f])([\da-f]{0,99})\.?([\da-f]{0,99})p([-+]?\d{1,4})", re.A | re.I)
 
 
 class NumberType:

@@ -21,13 +21,50 @@ _HAS_AXES: Final = (
 ).split()
 
 
-def replace_variables(module: Module, call: Callable[[Builder, Builtin], Value]) -> None:
-    """`call` makes the call for a builtin."""
+def _builtins(module: Module) -> dict[GlobalVariable, str]:
+    found: dict[GlobalVariable, str] = {}
     for variable in module.variables():
         name = core_name(variable.name[len(PREFIX) :].partition(".")[0])
         if variable.name.startswith(PREFIX + "BuiltIn") and row_of(name) is not None:
-            _Reads(variable, name, call).replace()
-            module.remove(variable)
+            found[variable] = name
+    return found
+
+
+def replace_variables(module: Module, call: Callable[[Builder, Builtin], Value]) -> None:
+    """`call` makes the call for a builtin."""
+    for variable, name in _builtins(module).items():
+        _Reads(variable, name, call).replace()
+        module.remove(variable)
+
+
+def are_only_read(module: Module) -> bool:
+    """Whether each use of a built-in variable is a load of it, or of its elements."""
+    for variable in _builtins(module):
+        pointers: list[Value] = [variable]
+        for pointer in pointers:
+            for user in [use.user for use in pointer.uses]:
+                if user.opcode == op.GEP or user.opcode == op.ADDRSPACECAST:
+                    pointers.append(user)
+                elif isinstance(user, Instruction) and (
+                    user.opcode != op.LOAD or user.type.scalar is not variable.value_type.scalar
+                ):
+                    return False
+    return True
+
+
+def check_kept_within(copy: Value, variable: GlobalVariable) -> None:
+    """A function's copy of a built-in variable ends with the function, so its address may not leave."""
+    pointers, seen = [copy], {copy}
+    for pointer in pointers:
+        for user in pointer.users():
+            is_stored = user.opcode == op.STORE and user.operands[0] is pointer
+            if user.opcode == op.RET or (is_stored and user.operands[1].opcode != op.ALLOCA):
+                message = f"the address of {variable} leaves {user.block.function}, which is not supported"
+                raise UnsupportedError(message, user.loc.place())
+            made = user.operands[1].users() if is_stored else [] if user.opcode == op.LOAD else [user]
+            fresh = [each for each in made if each.type.is_pointer and each not in seen]
+            seen.update(fresh)
+            pointers += fresh
 
 
 class _Reads:

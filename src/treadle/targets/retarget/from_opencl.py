@@ -5,12 +5,15 @@ from __future__ import annotations
 import importlib
 import re
 
+from treadle.analysis.call_graph import CallGraph
 from treadle.errors import UnsupportedError
 from treadle.ir import spaces
 from treadle.ir.attributes import NO_ATTRIBUTES
 from treadle.ir.bounds import required_threads
+from treadle.ir.constants import ConstantInt
 from treadle.ir.mangling import demangle
 from treadle.ir.module import Function, Module
+from treadle.ir.tables.builtins import WARP_SIZE
 from treadle.ir.terms import Term, vector_of
 from treadle.ir.types import I8, I32, PTR, pointer
 from treadle.ir.values import Argument
@@ -64,6 +67,7 @@ def lift(source: Module) -> Module:
     if any("__spirv_" in name for name in source.symbols):  # most modules need not load SPIR-V's tables
         importlib.import_module("treadle.formats.spirv.opencl").to_opencl(source)
     kernels.tidy(source)
+    _check_requirements(source)
     for function in source.definitions():
         for argument in function.arguments if function.is_kernel else []:
             if argument.type is _CONSTANT:
@@ -82,6 +86,24 @@ def lift(source: Module) -> Module:
             raise UnsupportedError(f"the builtin {variable} has no equal outside SPIR-V", variable.loc.place())
     kernels.tidy(module)
     return module
+
+
+def _check_requirements(module: Module) -> None:
+    """Refuses what a kernel asks of OpenCL's driver, since no other would give it."""
+    if "spirv.ExecutionMode" in module.named_metadata:
+        importlib.import_module("treadle.formats.spirv.modes").refuse_modes(module, None, "which only SPIR-V has")
+    graph = CallGraph(module)
+    users = {
+        call.block.function for each in declarations(module) if "sub_group" in each.name for call in calls_of(each)
+    }
+    for function in graph.order:
+        if users.intersection(graph.callees[function]):
+            users.add(function)
+        node = function.attachment("intel_reqd_sub_group_size")
+        size = None if node is None else node.value_at(0)
+        if function in users and isinstance(size, ConstantInt) and size.value != WARP_SIZE:
+            message = f"{function} requires sub-groups of {size.value}, and outside SPIR-V they have {WARP_SIZE}"
+            raise UnsupportedError(message, function.loc.place())
 
 
 def _lift_calls(function: Function) -> None:

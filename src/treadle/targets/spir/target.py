@@ -1,6 +1,7 @@
 """The SPIR-V back end, as the driver sees it.
 
 Its features are "+SPV_KHR_linkonce_odr" and the like, which allow an extension, and "+spirv1.2", the latest version.
+Those of `atomics.py` take away what a device may lack.
 """
 
 from __future__ import annotations
@@ -19,7 +20,10 @@ from treadle.passes.dce import DCE
 from treadle.passes.infer_address_spaces import INFER_ADDRESS_SPACES
 from treadle.passes.loop_forms import simplify_loops
 from treadle.passes.manager import Context, Pass
+from treadle.targets.spir.atomics import NARROW_ATOMICS, OPTIONAL
 from treadle.targets.spir.constrained import LOWER_CONSTRAINED
+from treadle.targets.spir.entries import FIT_ENTRIES
+from treadle.targets.spir.halves import HALF_BUFFERS
 from treadle.targets.spir.handles import RESTORE_HANDLES
 from treadle.targets.spir.info import SpirInfo
 from treadle.targets.spir.legalise import LEGALISE
@@ -50,10 +54,14 @@ _LOWERING: Final = [
     LOWER_OPENCL,
     LOWER_CONSTRAINED,
     LOWER_SYMBOLS,
+    FIT_ENTRIES,
     LOWER_SIGNATURES,
     LEGALISE,
+    HALF_BUFFERS,
+    NARROW_ATOMICS,
     SHAPE_LOOPS,
 ]
+_FOR_DEVICES: Final = [FIT_ENTRIES, HALF_BUFFERS]
 PASSES: Final = [EXPAND_PAIRS, *_LOWERING]
 
 
@@ -61,7 +69,9 @@ class SpirTarget(Target):
     def __init__(self, triple: str, options: Options) -> None:
         versions = [number for number in range(LATEST_VERSION) if f"+spirv1.{number}" in options.features]
         extensions = [name for name in EXTENSIONS if "+" + name in options.features]
-        self.settings = Settings(min(versions, default=LATEST_VERSION), extensions, options.line_info, options.fma)
+        lacking = [name for name in OPTIONAL if "-" + name in options.features]
+        version = min(versions, default=LATEST_VERSION)
+        self.settings = Settings(version, extensions, options.line_info, options.fma, lacking)
         super().__init__(triple, options, SpirInfo(self.settings))
 
     def preparation(self) -> list[Pass]:
@@ -69,7 +79,8 @@ class SpirTarget(Target):
 
     def lowering(self) -> list[Pass]:
         tidying = [INFER_ADDRESS_SPACES, DCE] if self.options.level > 0 else []
-        return [*tidying, *_LOWERING]
+        is_for_device = self.options.level > 0 or self.options.processor != ""  # and not a mere translation
+        return [*tidying, *[each for each in _LOWERING if is_for_device or each not in _FOR_DEVICES]]
 
     def emit(self, module: Module) -> Program:
         return Program(f"spirv{module.layout.pointer_bits()}", write_spirv(module, self.settings))

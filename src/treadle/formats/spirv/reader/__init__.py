@@ -6,21 +6,20 @@ from typing import Final
 
 from treadle.errors import InvalidIRError, OptionError, ParseError, UnsupportedError
 from treadle.formats.spirv.binary import Binary, Operation, WordSource
-from treadle.formats.spirv.builtins import Builtin
 from treadle.formats.spirv.grammar import table
+from treadle.formats.spirv.modes import CHANGING_RESULTS
 from treadle.formats.spirv.opencl import call_builtin, drop_unused_sampling
 from treadle.formats.spirv.opencl.forms import EXACT
 from treadle.formats.spirv.operators import EXTENSIONS
 from treadle.formats.spirv.reader.bodies import is_debug_info
 from treadle.formats.spirv.reader.declarations import Declarations
+from treadle.formats.spirv.reader.decorations import check_decoration, check_places, volatile_pointers
 from treadle.formats.spirv.reader.functions import Functions
 from treadle.formats.spirv.reader.ids import Ids
 from treadle.formats.spirv.reader.kernels import numbers_node, read_mode
-from treadle.formats.spirv.variables import replace_variables
-from treadle.ir.builder import Builder
+from treadle.formats.spirv.variables import are_only_read, replace_variables
 from treadle.ir.module import Module
 from treadle.ir.types import Type
-from treadle.ir.values import Value
 
 _TRIPLES: Final = {"Physical32": "spir-unknown-unknown", "Physical64": "spir64-unknown-unknown"}
 _ANNOTATIONS: Final = ("Name", "Decorate", "DecorateId", "DecorateString", "MemberDecorate", "MemberDecorateString")
@@ -41,14 +40,19 @@ def read_spirv(
 def read_binary(
     binary: Binary, environment: str = EXACT, specialisations: dict[int, tuple[Type, int]] | None = None
 ) -> Module:
-    return _Reader(binary, environment).run(specialisations or {})
+    module = _Reader(binary, environment, False).run(specialisations or {})
+    if not are_only_read(module):  # a built-in variable's address is passed about, so it must be that of real memory
+        module = _Reader(binary, environment, True).run(specialisations or {})
+    replace_variables(module, lambda make, it: call_builtin(make, it, environment))
+    drop_unused_sampling(module)
+    return module
 
 
 class _Reader:
-    def __init__(self, binary: Binary, environment: str) -> None:
+    def __init__(self, binary: Binary, environment: str, copies_inputs: bool) -> None:
         self.binary = binary
         self.module = Module(binary.source.name)
-        self.ids = Ids(self.module, environment)
+        self.ids = Ids(self.module, environment, copies_inputs)
         self.entries: list[Operation] = []
         self.modes: list[Operation] = []
 
@@ -60,6 +64,9 @@ class _Reader:
                 raise operation.error(f"%{operation.result} is defined twice")
         first = next((at for at, each in enumerate(operations) if each.row.name == "Function"), len(operations))
         rest = [operation for operation in operations[:first] if not self._annotate(operation)]
+        check_places(ids)
+        ids.volatile = volatile_pointers(ids, operations)
+        ids.rounds_otherwise = any(table("ExecutionMode").name_of(it.words[1]) in CHANGING_RESULTS for it in self.modes)
         numbered = {each["SpecId"].words[2] for each in ids.decorations.values() if "SpecId" in each}
         for number in specialisations:
             if number not in numbered:
@@ -80,12 +87,7 @@ class _Reader:
                 raise operation.error(f"%{operation.words[0]} is no entry point")
             for kernel in functions.kernels[operation.words[0]]:
                 read_mode(ids, kernel, operation)
-        replace_variables(self.module, self._call)
-        drop_unused_sampling(self.module)
         return self.module
-
-    def _call(self, make: Builder, it: Builtin) -> Value:
-        return call_builtin(make, it, self.ids.environment)
 
     def _check_kind(self) -> None:
         """Refuses a shader or an extension by its name, before anything that follows from it is met."""
@@ -121,9 +123,9 @@ class _Reader:
             self._check_defined(operation, words[0])
             if name == "Name":
                 ids.names[words[0]] = operation.string(1)[0]
-            elif table("Decoration").name_of(words[2 if "Member" in name else 1]) in ("Offset", "ArrayStride"):
-                raise operation.refusal("an explicit layout")
-            elif name.startswith("Decorate"):
+                return True
+            check_decoration(operation, 2 if "Member" in name else 1)
+            if name.startswith("Decorate"):
                 ids.decorate(operation)
         elif name == "GroupDecorate":
             for target in words[1:]:

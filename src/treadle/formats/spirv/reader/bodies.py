@@ -5,17 +5,19 @@ from __future__ import annotations
 from typing import Final
 
 from treadle.errors import InvalidIRError
-from treadle.formats.spirv import binary, spaces
+from treadle.formats.spirv import binary
 from treadle.formats.spirv.binary import Operation
 from treadle.formats.spirv.grammar import OPENCL_STD, table
 from treadle.formats.spirv.operators import ALIGNED, LOOP_HINTS, NONTEMPORAL, PARTIAL_COUNT, VOLATILE
-from treadle.formats.spirv.reader.declarations import space_of, value_type
+from treadle.formats.spirv.reader.declarations import value_type
 from treadle.formats.spirv.reader.expressions import Expressions
 from treadle.formats.spirv.reader.ids import Ids, checked_alignment
 from treadle.formats.spirv.reader.lines import LineTable
 from treadle.formats.spirv.shapes import is_callable
+from treadle.formats.spirv.variables import check_kept_within
 from treadle.ir import opcodes as op
 from treadle.ir.builder import Builder
+from treadle.ir.constants import Constant
 from treadle.ir.metadata import MDNode, MDString, MDValue
 from treadle.ir.module import Function
 from treadle.ir.types import I32, VOID
@@ -23,6 +25,8 @@ from treadle.ir.values import Block, Instruction, Value
 
 _TERMINATORS: Final = ("Branch", "BranchConditional", "Switch", "Return", "ReturnValue", "Unreachable")
 _HINTS: Final = ("Nop", "SelectionMerge", "LifetimeStart", "LifetimeStop")
+_ROUNDED: Final = "FAdd FSub FMul FDiv FRem FConvert ConvertSToF ConvertUToF VectorTimesScalar".split()
+_INPUT: Final = 1  # the storage class
 _DEBUG_SETS: Final = ("NonSemantic.", "OpenCL.DebugInfo.", "DebugInfo", "SPIRV.debug")
 
 
@@ -84,7 +88,10 @@ class Body:
         for operation, phi in self.phis:
             self._fill(operation, phi)
         self._mark_loops()
-        for id in [operation.result for operation in operations] + list(ids.samplers):
+        for id in ids.inputs:
+            if id in ids.values and not self.function.is_kernel:
+                check_kept_within(ids.values[id], ids.inputs[id])
+        for id in [operation.result for operation in operations] + list(ids.samplers) + list(ids.inputs):
             ids.values.pop(id, None)
 
     def _read(self, operation: Operation) -> None:
@@ -139,6 +146,8 @@ class Body:
             return
         if value.type is not type:
             raise operation.error(f"it gives {value.type}, not {type}")
+        if ids.rounds_otherwise and name in _ROUNDED and isinstance(value, Constant):
+            raise operation.refusal("under an execution mode that changes how floats round, arithmetic on constants")
         if isinstance(value, Instruction) and not value.name:
             value.name = ids.names.get(operation.result, "")
         ids.values[operation.result] = value
@@ -153,6 +162,8 @@ class Body:
 
     def _statement(self, operation: Operation) -> None:
         name, ids, make = operation.row.name, self.ids, self.make
+        if name in ("Store", "CopyMemory", "CopyMemorySized") and ids.inputs and self._is_input(operation.words[0]):
+            raise operation.error("a built-in variable can only be read")
         if name == "Store":
             access = _Access(operation, 2)
             self._mark(
@@ -167,8 +178,13 @@ class Body:
         else:
             self._builtin(operation)
 
+    def _is_input(self, pointer: int) -> bool:
+        definition = self.ids.definitions.get(pointer)
+        type = None if definition is None else self.ids.definitions.get(definition.type)
+        return type is not None and type.row.name == "TypePointer" and type.words[0] == _INPUT
+
     def _mark(self, made: Instruction, operation: Operation, access: _Access) -> Instruction:
-        if access.mask & VOLATILE or self.ids.decoration(operation.words[0], "Volatile") is not None:
+        if access.mask & VOLATILE or operation.words[0] in self.ids.volatile:
             made.flags |= op.VOLATILE
         if access.mask & NONTEMPORAL:
             made.attach("nontemporal", MDNode([MDValue(self.make.i32(1))]))
@@ -176,7 +192,7 @@ class Body:
 
     def _variable(self, operation: Operation) -> Value:
         type = self.ids.pointee(operation, operation.type)
-        if space_of(operation, operation.words[0]) != spaces.PRIVATE:
+        if table("StorageClass").name_of(operation.words[0]) != "Function":
             raise operation.error("a function's variable must have the storage class Function")
         slot = self.make.alloca(type) if self.make.block is self.function.first else self.make.stack_slot(type)
         slot.align = self.ids.alignment(operation) or slot.align
@@ -204,7 +220,7 @@ class Body:
         second = _Access(operation, first.end) if first.end < len(operation.words) else first
         if not (target.type.is_pointer and source.type.is_pointer and size.type.is_int):
             raise operation.error("it needs two pointers and a size")
-        is_volatile = (first.mask | second.mask) & VOLATILE != 0
+        is_volatile = (first.mask | second.mask) & VOLATILE != 0 or not ids.volatile.isdisjoint(operation.words[:2])
         make.copy_bytes(target, source, size, first.align or natural, second.align or natural, is_volatile)
 
     def _block(self, user: Operation, id: int) -> Block:
@@ -253,6 +269,8 @@ class Body:
 
     def _note_loop(self, operation: Operation) -> None:
         control, hint = operation.words[2], MDNode([None], distinct=True)
+        if table("LoopControl").rows_of(control) is None:  # all that are known are hints
+            raise operation.refusal(f"the loop control {control:#x}")
         hint.operands[0] = hint
         for bit, name in LOOP_HINTS.items():
             if control & bit:

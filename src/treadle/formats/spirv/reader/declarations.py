@@ -22,7 +22,6 @@ from treadle.ir.module import Function, GlobalValue
 from treadle.ir.types import I1, VOID, Type
 from treadle.ir.values import Block, Instruction, Value
 
-_SPACES: Final = {name: space for space, name in reversed(spaces.STORAGE_CLASSES.items())}
 _LINKAGES: Final = {"": "internal", "Export": "external", "Import": "external", "LinkOnceODR": "linkonce_odr"}
 _CONSTANT_OPCODES: Final = (
     op.ADD, op.SUB, op.XOR, op.TRUNC, op.PTRTOINT, op.INTTOPTR, op.BITCAST, op.ADDRSPACECAST, op.GEP,
@@ -46,7 +45,7 @@ class Declarations:
         """Whether it is a declaration."""
         name, ids = operation.row.name, self.ids
         if name == "TypeForwardPointer":
-            ids.types[operation.words[0]] = types.pointer(space_of(operation, operation.words[1]))
+            ids.types[operation.words[0]] = types.pointer(ids.space(operation, operation.words[1]))
         elif name.startswith("Type"):
             type = self._type(operation)
             if ids.types.setdefault(operation.result, type) is not type:
@@ -87,7 +86,7 @@ class Declarations:
         if kind == "Float" and words[0] in FLOATS and len(words) == 1:
             return FLOATS[words[0]]
         if kind == "Pointer":
-            return types.pointer(space_of(operation, words[0]))
+            return types.pointer(ids.space(operation, words[0]))
         if kind == "Vector":
             element = ids.type(operation, words[0])
             if not element.bits or words[1] not in VECTOR_LENGTHS:
@@ -186,16 +185,19 @@ class Declarations:
 
     def _variable(self, operation: Operation) -> None:
         ids, id, constants = self.ids, operation.result, self.module.constants
-        space, type = space_of(operation, operation.words[0]), ids.pointee(operation, operation.type)
+        space, type = ids.space(operation, operation.words[0]), ids.pointee(operation, operation.type)
         builtin = ids.decoration(id, "BuiltIn")
         if ids.type(operation, operation.type).space != space or not type.is_sized():
             raise operation.error("its type does not fit it")
         if builtin is not None and table("BuiltIn").numbered(builtin.words[2]) is None:
             raise builtin.refusal(f"BuiltIn {builtin.words[2]}")
-        if builtin is None and space == spaces.INPUT:
+        if builtin is None and table("StorageClass").name_of(operation.words[0]) == "Input":
             raise operation.refusal("an Input variable that is no BuiltIn")
         variable = self.module.add_variable("", type, space)
-        ids.values[id] = variable
+        if builtin is not None and ids.copies_inputs and space == spaces.PRIVATE:
+            ids.inputs[id] = variable
+        else:
+            ids.values[id] = variable
         if builtin is not None:
             name = f"{PREFIX}BuiltIn{table('BuiltIn').name_of(builtin.words[2])}"
             self.module.rename(variable, self.module.free_name(name))
@@ -211,13 +213,6 @@ class Declarations:
             variable.set_initializer(initial)
         elif ids.linkage(id)[1] != "Import":
             variable.set_initializer(constants.undef(type) if space == spaces.LOCAL else constants.zero(type))
-
-
-def space_of(user: Operation, storage_class: int) -> int:
-    name = table("StorageClass").name_of(storage_class)
-    if name not in _SPACES:
-        raise user.refusal(f"the storage class {name}")
-    return _SPACES[name]
 
 
 def value_type(ids: Ids, operation: Operation) -> Type:

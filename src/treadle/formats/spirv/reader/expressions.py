@@ -61,6 +61,9 @@ class Expressions:
         mode = decorations["FPFastMathMode"].words[2] if "FPFastMathMode" in decorations else 0
         for bit, flag in FAST_MATH.items():
             flags |= flag if mode & (bit | _ALL_FAST) else 0
+        if "NoContraction" in decorations:
+            flags &= ~(op.CONTRACT | op.REASSOC)
+            self.ids.module.named_metadata.pop("opencl.enable.FP_CONTRACT", None)
         return flags & op.TABLE[opcode].flags
 
     def _arithmetic(self, operation: Operation, type: Type) -> Value | None:

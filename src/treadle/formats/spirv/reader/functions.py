@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from treadle.formats.spirv.binary import Operation
+from treadle.formats.spirv.grammar import table
 from treadle.formats.spirv.operators import PARAMETER_ATTRIBUTES
 from treadle.formats.spirv.reader.bodies import Body, is_debug_info
 from treadle.formats.spirv.reader.declarations import Declarations
@@ -119,6 +120,8 @@ class Functions:
             raise head.error("its result and parameters do not fit its type")
         if definition.has_blocks() == (ids.linkage(head.result)[1] == "Import"):
             raise head.error("a function must either have a body or be imported")
+        if table("FunctionControl").rows_of(head.words[0]) is None:
+            raise head.refusal(f"the function control {head.words[0]:#x}")
         function = Function(module, "", signature)
         ids.values[head.result] = function
         self.declarations.place(function, head)

@@ -4,23 +4,27 @@ from __future__ import annotations
 
 from typing import Final, final
 
-from treadle.formats.spirv import handles
+from treadle.formats.spirv import handles, spaces
 from treadle.formats.spirv.binary import Operation
 from treadle.formats.spirv.builtins import call_named
 from treadle.formats.spirv.grammar import table
 from treadle.ir.attributes import Attributes
 from treadle.ir.builder import Builder
 from treadle.ir.constants import Constant, ConstantInt
-from treadle.ir.module import Function, Module
+from treadle.ir.module import Function, GlobalVariable, Module
 from treadle.ir.types import Type
 from treadle.ir.values import Value
 
+_SPACES: Final = {name: space for space, name in reversed(spaces.STORAGE_CLASSES.items())}
 _INTERNAL: Final = 0x7FFFFFFE  # no linkage type of SPIR-V's, but llvm-spirv marks its own helpers with it
 
 
 @final
 class Ids:
-    def __init__(self, module: Module, environment: str) -> None:
+    """With `copies_inputs`, each function reads a built-in variable into private memory, and uses that copy."""
+
+    def __init__(self, module: Module, environment: str, copies_inputs: bool) -> None:
+        self.copies_inputs = copies_inputs
         self.module = module
         self.environment = environment
         self.definitions: dict[int, Operation] = {}
@@ -29,6 +33,9 @@ class Ids:
         self.types: dict[int, Type] = {}
         self.values: dict[int, Value] = {}
         self.samplers: dict[int, int] = {}  # constant ones, as OpenCL numbers them
+        self.inputs: dict[int, GlobalVariable] = {}  # the built-in variables, where they are copied
+        self.volatile: set[int] = set()  # pointers
+        self.rounds_otherwise = False  # whether an execution mode changes the results of float arithmetic
         self.function: Function | None = None  # whose body is being read
 
     def type(self, user: Operation, id: int) -> Type:
@@ -41,9 +48,14 @@ class Ids:
         found = self.values.get(id)
         if found is not None:
             return found
-        if id not in self.samplers or self.function is None or self.function.first is None:
+        if (id not in self.samplers and id not in self.inputs) or self.function is None or self.function.first is None:
             raise user.error(f"%{id} is not a value that is defined before it")
         make = Builder(self.function.entry, self.function.entry.first)
+        if id in self.inputs:
+            make.loc = user.location()
+            copy = self.values[id] = make.alloca(self.inputs[id].value_type)
+            make.store(make.load(self.inputs[id].value_type, self.inputs[id]), copy)
+            return copy
         sampler, pure = handles.handle(self.module.types, "Sampler"), Attributes({"nounwind": None})
         made = self.values[id] = call_named(
             make, handles.SAMPLER_INITIALISER, sampler, [make.i32(self.samplers[id])], pure
@@ -76,6 +88,12 @@ class Ids:
         if not self.value(user, pointer).type.is_pointer:
             raise user.error(f"%{pointer} is not a pointer")
         return self.pointee(user, self.definitions[pointer].type)
+
+    def space(self, user: Operation, storage_class: int) -> int:
+        name = table("StorageClass").name_of(storage_class)
+        if name not in _SPACES:
+            raise user.refusal(f"the storage class {name}")
+        return spaces.PRIVATE if self.copies_inputs and name == "Input" else _SPACES[name]
 
     def string(self, user: Operation, id: int) -> str:
         definition = self.definitions.get(id)

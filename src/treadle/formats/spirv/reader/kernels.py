@@ -8,6 +8,7 @@ from treadle.formats.spirv import handles, spaces
 from treadle.formats.spirv.binary import Operation
 from treadle.formats.spirv.builtins import c_name
 from treadle.formats.spirv.grammar import table
+from treadle.formats.spirv.modes import CHANGING_RESULTS, FOR_THE_DRIVER, IR_DEFAULTS
 from treadle.formats.spirv.operators import HINTED_TYPES, KERNEL_SIZES
 from treadle.formats.spirv.reader.ids import Ids
 from treadle.ir import types
@@ -76,7 +77,9 @@ def read_mode(ids: Ids, kernel: Function, operation: Operation) -> None:
         kernel.metadata.append(("vec_type_hint", MDNode([hint, *numbers_node(module, [1]).operands])))
     elif name == "ContractionOff":
         module.named_metadata.pop("opencl.enable.FP_CONTRACT", None)
-    else:
+    elif name != "VecTypeHint":
+        if name not in (*IR_DEFAULTS, *CHANGING_RESULTS, *FOR_THE_DRIVER):
+            raise operation.refusal(f"the execution mode {name}")
         operands: list[Metadata | None] = [MDValue(kernel)]
         operands += numbers_node(module, [(modes.find(name) or row).number, *given]).operands
         module.named_metadata.setdefault("spirv.ExecutionMode", []).append(MDNode(operands))

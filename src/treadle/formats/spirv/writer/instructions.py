@@ -32,8 +32,8 @@ _ORDERS: Final = {
 }  # fmt: skip
 _SCOPES: Final = {
     "": spaces.CROSS_DEVICE, "all_svm_devices": spaces.CROSS_DEVICE, "device": spaces.DEVICE,
-    "workgroup": spaces.WORKGROUP, "subgroup": spaces.SUBGROUP, "singlethread": spaces.INVOCATION,
-    "work_item": spaces.INVOCATION,
+    "workgroup": spaces.WORKGROUP, "subgroup": spaces.SUBGROUP,
+    "singlethread": spaces.WORKGROUP, "work_item": spaces.WORKGROUP,  # no environment allows Invocation on an atomic
 }  # fmt: skip
 _ALL_MEMORY: Final = 0x300  # the work-group's, and global
 

@@ -19,11 +19,13 @@ class Settings:
         extensions: list[str] | None = None,
         line_info: bool | None = None,
         contraction: bool | None = None,
+        lacking: list[str] | None = None,
     ) -> None:
         self.max_version = max_version
         self.extensions: list[str] = extensions or []
         self.line_info = line_info
         self.contraction = contraction
+        self.lacking: list[str] = lacking or []  # the optional parts of OpenCL's memory model that may not be used
 
 
 def _implied(capability: Row) -> list[Row]:
