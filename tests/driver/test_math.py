@@ -114,3 +114,16 @@ def test_without_libdevice_the_error_says_how_to_get_it(monkeypatch):
     monkeypatch.delenv("CUDA_HOME", raising=False)
     with pytest.raises(treadle.LinkError, match=r":6:\d+: error: @__nv_expf .* extra 'cuda'"):
         treadle.compile(source, "sm_80")
+
+
+def test_on_macos_the_advice_is_the_file_from_linuxs_wheel_and_that_serves(monkeypatch):
+    source, home = kernel("float", ["call float @llvm.log(float %x)"]), oracles.cuda_home()
+    treadle.compile(source, "sm_80")
+    monkeypatch.setattr(sys, "path", [])
+    monkeypatch.setitem(sys.modules, "cuda.pathfinder", None)
+    monkeypatch.delenv("CUDA_HOME", raising=False)
+    monkeypatch.setattr(sys, "platform", "darwin")
+    with pytest.raises(treadle.LinkError, match=r"no wheel for this system.*--platform manylinux.*FOLDER/nvidia/cu13"):
+        treadle.compile(source, "sm_80")
+    monkeypatch.setenv("CUDA_HOME", str(home))
+    assert "fma.rn.f32" in treadle.compile(source, "sm_80").text

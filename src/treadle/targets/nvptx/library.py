@@ -22,6 +22,11 @@ from treadle.targets.nvptx.reflect import resolve_reflection
 from treadle.targets.target import MathLibrary, Options
 
 _FILE: Final = "nvvm/libdevice/libdevice.10.bc"
+_ADVICE: Final = "install treadle's extra 'cuda' (or just: pip install nvidia-nvvm), or set CUDA_HOME"
+_ADVICE_ELSEWHERE: Final = (
+    "NVIDIA has no wheel for this system, but Linux's file serves. Run 'pip install --platform manylinux2014_aarch64"
+    " --no-deps --target FOLDER nvidia-nvvm==13.0.88', and set CUDA_HOME to FOLDER/nvidia/cu13"
+)
 _FUNCTIONS: Final = {**LIBRARY_MATH, "llvm.powi": "powi", "llvm.ldexp": "ldexp"}
 _HAS_FAST_FORM: Final = ("tan", "pow")
 _HAS_INSTRUCTION: Final = frozenset("exp exp2 exp10 log log2 log10 sin cos".split())  # an approximate one, for float
@@ -53,7 +58,7 @@ class Libdevice(MathLibrary):
             return ""
 
     def missing(self, needed: Function) -> LinkError:
-        advice = "install treadle's extra 'cuda' (or just: pip install nvidia-nvvm), or set CUDA_HOME"
+        advice = _ADVICE if sys.platform in ("linux", "win32") else _ADVICE_ELSEWHERE
         place = needed.users()[0].loc.place() if needed.users() else needed.loc.place()
         return LinkError(f"{needed} is in NVIDIA's libdevice, which was not found: {advice}", place)
 
