@@ -10,11 +10,14 @@ from statistics import geometric_mean
 import torch
 import triton
 from peers import best_times
+from triton.backends.nvidia.compiler import CUDABackend, get_ptx_version_from_options
 from triton.compiler import make_backend
 
 from support import triton_kernels as kernels
 from treadle.integrations import triton as integration
-from treadle.integrations.triton.stages import to_ptx
+from treadle.integrations.triton.compiler import to_ptx
+
+OWN_STEP = CUDABackend.make_ptx  # before treadle takes its place
 
 
 def launches():
@@ -34,7 +37,8 @@ def launches():
 def code_generation(compiled):
     backend, text = make_backend(compiled.metadata.target), compiled.asm["llir"]
     options = backend.parse_options({})
-    return best_times(lambda: to_ptx(text, options, 80, False), lambda: backend.make_ptx(text, {}, options, 80))
+    version = get_ptx_version_from_options(options, 80)
+    return best_times(lambda: to_ptx(text, 80, version, True, False), lambda: OWN_STEP(backend, text, {}, options, 80))
 
 
 def seconds(kernel, grid, arguments, constants, out, wanted):

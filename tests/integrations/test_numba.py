@@ -6,13 +6,16 @@ import sys
 
 import numpy as np
 import pytest
+from llvmlite import ir
 from numba import cuda, float32, int32
 from numba.cuda import fp16, libdevice
 from numba.cuda.cudadrv import driver, nvvm
+from numba.cuda.descriptor import cuda_target
 from numba.cuda.dispatcher import CUDADispatcher
 
 import treadle
-from support.oracles import tool
+from support.oracles import assemble, tool
+from treadle.integrations import gpus
 from treadle.integrations import numba as integration
 
 pytestmark = [pytest.mark.frontend, pytest.mark.filterwarnings("ignore:Grid size", "ignore:Host array used")]
@@ -279,6 +282,47 @@ def test_what_needs_cuda_source_is_refused_by_name(simulator):
             cuda.jit(kernel)[1, 1](np.zeros(4))
     with pytest.raises(treadle.UnsupportedError, match="LTO-IR"):
         cuda.compile(lambda a: a, (int32,), output="ltoir")
+
+
+@pytest.mark.parametrize("make", ["device_array", "managed_array", "mapped_array"])
+def test_a_sum_into_an_array_that_nothing_cleared_is_not_right_by_luck(simulator, make):
+    total = getattr(cuda, make)(4, np.float32)
+    saxpy[1, 4](np.float32(1), np.ones(4, np.float32), total)
+    assert np.isnan(total.copy_to_host() if make == "device_array" else total).all()
+
+
+@pytest.mark.parametrize(
+    ("cc", "processor"), [((9, 0), "sm_90"), ((10, 7, "a"), "sm_107a"), ((13, 0, "a"), "sm_121"), ((8, 1), "sm_80")]
+)
+def test_a_gpu_that_treadle_does_not_know_gets_code_for_an_older_one(simulator, cc, processor):
+    assert f".target {processor}\n" in cuda.compile_ptx(lambda a: None, (int32,), cc=cc)[0]
+
+
+def test_with_a_gpu_the_linkers_report_is_kept(monkeypatch):
+    class Ptxas:
+        def __init__(self, max_registers, lineinfo=False, cc=None, lto=None):
+            self.flags = [f"-maxrregcount={max_registers}"]
+
+        def add_ptx(self, ptx):
+            self.ptx = ptx.decode()
+
+        def complete(self):
+            self.info_log = assemble(self.ptx, *self.flags)
+
+    monkeypatch.setattr(driver, "_Linker", Ptxas)
+    monkeypatch.setattr(gpus, "any_present", lambda: True)
+    library = cuda_target.target_context.codegen().create_library("k", max_registers=32, nvvm_options={})
+    module = library.codegen._create_empty_module("k")
+    function = ir.Function(module, ir.FunctionType(ir.VoidType(), []), "k")
+    ir.IRBuilder(function.append_basic_block()).ret_void()
+    nvvm.set_cuda_kernel(function)
+    library.add_ir_module(module)
+    integration.install("cuda")
+    try:
+        library.get_cubin((9, 0, "a"))
+        assert "Compiling entry function 'k' for 'sm_90a'" in library.get_linkerinfo((9, 0, "a"))
+    finally:
+        integration.uninstall()
 
 
 def test_installing_again_keeps_the_arrays(simulator):

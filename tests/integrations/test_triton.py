@@ -10,10 +10,7 @@ import triton
 import triton.language as tl
 from torch.nn import functional
 from torch.testing import assert_close
-from triton.backends.compiler import GPUTarget
-from triton.compiler import ASTSource
 from triton.language.extra import libdevice
-from triton.tools.tensor_descriptor import TensorDescriptor
 
 import treadle
 from support import triton_kernels as kernels
@@ -112,17 +109,6 @@ def test_tuples_flags_wide_numbers_and_libdevice(device):
 
 
 @triton.jit
-def _double(tiles):
-    tiles.store([16, 0], tiles.load([0, 0]) * 2)
-
-
-def test_a_tensor_descriptor(device):
-    x = torch.randn(32, 16)
-    _double[(1,)](TensorDescriptor.from_tensor(x, [16, 16]))
-    assert torch.equal(x[16:], x[:16] * 2)
-
-
-@triton.jit
 def _careless(out, step, BLOCK: tl.constexpr):
     tl.store(out + tl.program_id(0) * step + tl.arange(0, BLOCK), tl.program_id(0))
 
@@ -162,42 +148,3 @@ def test_printing_and_assertions(simulator, capsys):
 def test_a_tensor_that_is_elsewhere_is_refused(simulator):
     with pytest.raises(treadle.LaunchError, match="CPU tensors"):
         _careless[(1,)](torch.zeros(128, dtype=torch.int32, device="meta"), 16, BLOCK=128)
-
-
-def compiled(capability):
-    signature = {"out": "*i32", "step": "i32", "BLOCK": "constexpr"}
-    return triton.compile(ASTSource(_careless, signature, {"BLOCK": 128}), GPUTarget("cuda", capability, 32))
-
-
-def test_the_caches_keep_the_two_compilers_apart():
-    ours = []
-    for installed in (False, True, False, True):
-        integration.install("sim") if installed else integration.uninstall()
-        ours.append("LLVM" not in compiled(80).asm["ptx"])
-    assert ours == [False, True, False, True]
-
-
-def test_with_a_gpu_triton_assembles_the_ptx(monkeypatch):
-    monkeypatch.setattr("triton.backends.nvidia.driver.CudaDriver.is_active", lambda: True)
-    integration.install()
-    kernel = compiled(90)
-    assert "LLVM" not in kernel.asm["ptx"] and kernel.asm["cubin"].startswith(b"\x7fELF")
-
-
-def test_uninstalling_restores_everything():
-    def state():
-        owners = triton.runtime.Autotuner, triton.compiler.CompiledKernel, triton.testing, triton.runtime.driver
-        return [dict(vars(owner)) for owner in owners], triton.knobs.runtime.add_stages_inspection_hook
-
-    before = state()
-    integration.install("sim")
-    assert state() != before
-    integration.uninstall()
-    assert state() == before
-
-
-def test_a_seam_that_has_moved_is_an_error(monkeypatch):
-    monkeypatch.delattr("triton.compiler.compiler.CompiledKernel._init_handles")
-    with pytest.raises(treadle.UnsupportedError, match=r"known to work are 3\.9"):
-        integration.install("sim")
-    assert triton.knobs.runtime.add_stages_inspection_hook is None

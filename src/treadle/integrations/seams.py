@@ -4,30 +4,42 @@ from __future__ import annotations
 
 import contextlib
 import importlib
+import importlib.machinery
 import importlib.metadata
 import inspect
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from types import ModuleType
 from typing import Any
 
 from treadle.errors import UnsupportedError
 
 _ABSENT = object()
+_SYSTEMS = {"linux": "Linux", "win32": "Windows"}
 
 
 class Seams:
-    """The changes to one front end, whose `distribution` is known to work at the versions `known`."""
+    """The changes to one front end, whose `distribution` is known to work at the versions `known`.
 
-    def __init__(self, distribution: str, known: str, extra: str) -> None:
+    `systems` are the values of `sys.platform` on which treadle's `extra` brings it.
+    """
+
+    def __init__(self, distribution: str, known: str, extra: str = "", systems: Sequence[str] = ()) -> None:
         self._distribution = distribution
         self._known = known
         self._extra = extra
+        self._systems = systems
         self.undo = contextlib.ExitStack()  # may be given further steps
 
-    def _moved(self, what: str) -> UnsupportedError:
+    def refusal(self, what: str) -> UnsupportedError:
         try:
             found = f"{self._distribution} {importlib.metadata.version(self._distribution)} {what}"
         except importlib.metadata.PackageNotFoundError:
-            found = f"{self._distribution} is not installed (treadle's extra '{self._extra}' brings it)"
+            found = f"{self._distribution} is not installed"
+            if sys.platform in self._systems:
+                found += f" (treadle's extra '{self._extra}' brings it)"
+            elif self._systems:
+                found += f", and is published only for {' and '.join(_SYSTEMS[each] for each in self._systems)}"
         return UnsupportedError(f"{found}: the versions known to work are {self._known}")
 
     def find(self, path: str, parameters: str | None = None) -> Any:
@@ -38,10 +50,10 @@ class Seams:
             for name in members.split(".") if members else []:
                 found = getattr(found, name)
         except (ImportError, AttributeError) as error:
-            raise self._moved(f"has no {path} ({error})") from None
+            raise self.refusal(f"has no {path} ({error})") from None
         wanted = [] if parameters is None else parameters.split()
         if wanted and list(inspect.signature(found).parameters)[: len(wanted)] != wanted:
-            raise self._moved(f"has other parameters for {path}")
+            raise self.refusal(f"has other parameters for {path}")
         return found
 
     def replace(self, path: str, new: object, parameters: str | None = None) -> Any:
@@ -58,6 +70,15 @@ class Seams:
             self.undo.callback(setattr, owner, name, own)
         return old
 
+    def once_imported(self, module: str, change: Callable[[], object]) -> None:
+        """Makes a change to a module that is slow to import, but only if the program comes to import it."""
+        if module in sys.modules:
+            change()
+        else:
+            watcher = _ImportWatcher(module, change)
+            sys.meta_path.insert(0, watcher)
+            self.undo.callback(sys.meta_path.remove, watcher)
+
     @contextlib.contextmanager
     def installing(self) -> Iterator[None]:
         """Replaces any earlier installation. A failure leaves the front end as it was made."""
@@ -70,3 +91,24 @@ class Seams:
 
     def uninstall(self) -> None:
         self.undo.close()
+
+
+class _ImportWatcher:
+    def __init__(self, module: str, then: Callable[[], object]) -> None:
+        self._module = module
+        self._then = then
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> importlib.machinery.ModuleSpec | None:
+        spec = importlib.machinery.PathFinder.find_spec(name, path, target) if name == self._module else None
+        if spec is not None:
+            loader: Any = spec.loader
+            execute = loader.exec_module
+
+            def execute_and_change(module: ModuleType) -> None:
+                execute(module)
+                self._then()
+
+            loader.exec_module = execute_and_change
+        return spec

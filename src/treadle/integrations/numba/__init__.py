@@ -5,14 +5,14 @@ from __future__ import annotations
 import importlib.util
 
 from treadle.errors import DeviceError, OptionError
+from treadle.integrations import gpus
 from treadle.integrations.numba import compiler, driver, launcher, lines, mlir
 from treadle.integrations.seams import Seams
-from treadle.runtime import cuda
 
 __all__ = ["install", "uninstall"]
 
-_SEAMS = Seams("numba-cuda", "0.30.4", "numba")
-_MLIR_SEAMS = Seams("numba-cuda-mlir", "0.6.1", "numba")
+_SEAMS = Seams("numba-cuda", "0.30.4", "numba", ["linux", "win32"])
+_MLIR_SEAMS = Seams("numba-cuda-mlir", "0.6.1")
 _installed_with: list[object] = []
 
 
@@ -24,7 +24,7 @@ def install(device: str = "auto", *, checks: bool = True, limit: int | None = No
     """
     if device not in ("auto", "cuda", "sim"):
         raise OptionError(f"there is no device '{device}' for Numba: give auto, cuda or sim")
-    simulating = device == "sim" or not cuda.is_available()
+    simulating = device == "sim" or not gpus.any_present()
     if simulating and device == "cuda":
         raise DeviceError("there is no NVIDIA GPU: give device='sim' for the simulator")
     if _installed_with == [simulating, checks, limit]:

@@ -13,6 +13,7 @@ from treadle.driver import api
 from treadle.errors import LinkError, UnsupportedError
 from treadle.integrations.numba import float16
 from treadle.integrations.seams import Seams
+from treadle.targets.nvptx.machine import is_processor, processor_for
 
 LIBRARY = "numba.cuda.codegen:CUDACodeLibrary"
 
@@ -34,7 +35,7 @@ def compile_modules(modules: Iterable[str | bytes], options: dict[str, Any], cac
     if "gen_lto" in given:
         refuse_lto_ir()
     given.pop("g", None)  # line tables come from the IR, and treadle describes no variables
-    target, level = given.pop("arch", "compute_75").replace("compute_", "sm_"), given.pop("opt", 3)
+    target, level = _target(given.pop("arch", "compute_75")), given.pop("opt", 3)
     fast = bool(given.pop("fastmath", False))
     floats: dict[str, Any] = {"fma": level > 0}  # as libNVVM does by default
     floats |= {name: bool(given.pop(name)) for name in ("fma", "ftz", "prec_div", "prec_sqrt") if name in given}
@@ -45,6 +46,13 @@ def compile_modules(modules: Iterable[str | bytes], options: dict[str, Any], cac
     return api.compile(
         first, target, opt_level=level, link=sorted(others, key=str), fast_math=fast, cache=cache, **floats
     ).text
+
+
+def _target(arch: str) -> str:
+    """The processor that Numba names, or for a GPU that treadle does not know, one whose code runs on it."""
+    named = arch.replace("compute_", "sm_")
+    capability = re.fullmatch(r"sm_(\d+)[af]?", named)
+    return named if is_processor(named) or capability is None else processor_for(int(capability[1]))
 
 
 def _completed(module: str) -> str:
@@ -86,12 +94,12 @@ class Libraries:
         modules = [llvmir] if isinstance(llvmir, str) else llvmir
         return compile_modules(map(self._define_atomics, dict.fromkeys(modules)), options).encode()
 
-    def _processor(self, library: Any, cc: object) -> str:
-        return "".join(map(str, self._config.FORCE_CUDA_CC or library._ensure_cc(cc)))
+    def _arch(self, library: Any, cc: object) -> str:
+        return "compute_" + "".join(map(str, self._config.FORCE_CUDA_CC or library._ensure_cc(cc)))
 
     def ptx(self, library: Any, cc: object = None) -> str:
         """One module, even for a debug build, which Numba would compile in parts."""
-        arch = f"compute_{self._processor(library, cc)}"
+        arch = self._arch(library, cc)
 
         def make() -> str:
             text = self.compile_ir(library.llvm_strs, **library._nvvm_options, arch=arch).decode().strip()
@@ -112,7 +120,7 @@ class Libraries:
             elif getattr(file, "setup_callback", None) is not self._float16_warning:
                 others.append(os.path.basename(getattr(file, "name", file)))
         if sources:
-            target, ordered = f"sm_{self._processor(library, cc)}", sorted(sources, key=str)
+            target, ordered = _target(self._arch(library, cc)), sorted(sources, key=str)
             text = api.compile(text, target, link=ordered, cache=True).text
         if missing := [name for name in _EXTERNAL.findall(text) if name not in _DRIVERS_OWN]:
             _refuse_undefined(library.name, missing, sorted(others))
@@ -156,20 +164,23 @@ def load_on_gpu(seams: Seams, libraries: Libraries) -> None:
     context = seams.find("numba.cuda.cudadrv.devices:get_context")
     new_linker = seams.find("numba.cuda.cudadrv.driver:_Linker", "max_registers lineinfo cc lto")
 
-    def get_cubin(self: Any, cc: object = None) -> Any:
-        def assemble() -> Any:
+    def assembled(self: Any, cc: object) -> Any:
+        """The cubin, and what the linker said."""
+
+        def assemble() -> tuple[object, str]:
             linker = new_linker(max_registers=self._max_registers, cc=self._ensure_cc(cc), lto=False)
             linker.add_ptx(libraries.linked(self, cc).encode())
-            return linker.complete()
+            return linker.complete(), linker.info_log
 
         return libraries.once(self, ("cubin", self._ensure_cc(cc)), assemble)
 
     def get_cufunc(self: Any) -> Any:
         def load() -> Any:
-            module = context().create_module_image(get_cubin(self), *libraries.callbacks(self))
+            module = context().create_module_image(assembled(self, None)[0], *libraries.callbacks(self))
             return module.get_function(self._entry_name)
 
         return libraries.once(self, ("function", context().device.id), load)
 
-    seams.replace(f"{LIBRARY}.get_cubin", get_cubin, "self cc")
+    seams.replace(f"{LIBRARY}.get_cubin", lambda self, cc=None: assembled(self, cc)[0], "self cc")
+    seams.replace(f"{LIBRARY}.get_linkerinfo", lambda self, cc: assembled(self, cc)[1], "self cc")
     seams.replace(f"{LIBRARY}.get_cufunc", get_cufunc, "self")

@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 
 from treadle.errors import UnsupportedError
-from treadle.integrations.numba.memory import CAPACITY, Bytes, Memory
+from treadle.integrations.numba.memory import CAPACITY, UNWRITTEN, Bytes, Memory
 from treadle.integrations.seams import Seams
 from treadle.ir.tables.builtins import MAX_THREADS, WARP_SIZE
 from treadle.runtime.limits import MAX_BLOCK, MAX_GRID
@@ -118,7 +118,7 @@ class _Driver:
 
     def cuMemAlloc(self, size: int) -> Any:
         self._check_room(size)
-        return self._binding.CUdeviceptr(self.memory.add(np.zeros(size, np.uint8)))
+        return self._binding.CUdeviceptr(self.memory.add(np.full(size, UNWRITTEN, np.uint8)))
 
     def cuMemAllocManaged(self, size: int, flags: int) -> Any:
         self._check_room(size)
@@ -128,7 +128,7 @@ class _Driver:
         self.memory.free(address)
 
     def cuMemHostAlloc(self, size: int, flags: int) -> int:
-        data = np.zeros(max(size, 1), np.uint8)
+        data = np.full(max(size, 1), UNWRITTEN, np.uint8)
         self._pinned[data.ctypes.data] = data[:size]
         return int(data.ctypes.data)
 

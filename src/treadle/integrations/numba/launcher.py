@@ -136,6 +136,7 @@ def install(seams: Seams, libraries: Libraries, memory: Memory, checks: bool, li
     numbas_call = seams.replace("numba.cuda.dispatcher:CUDADispatcher.call", call, "self args launch_config")
     seams.replace(f"{LIBRARY}.get_cufunc", lambda self: libraries.once(self, "function", lambda: load(self)), "self")
     seams.replace(f"{LIBRARY}.get_cubin", _refuse_machine_code, "self cc")
+    seams.replace(f"{LIBRARY}.get_linkerinfo", _refuse_machine_code, "self cc")
     seams.replace(f"{_ARRAYS}:_to_strided_memory_view", device.to_device, "obj stream copy user_explicit")
     host_view: Any = seams.replace(
         f"{_ARRAYS}:_make_strided_memory_view", lambda obj, stream_ptr: host_view(obj, stream_ptr=0), "obj stream_ptr"

@@ -16,6 +16,7 @@ Bytes = NDArray[np.uint8]
 _FIRST, _SPACING = 4 << 48, 1 << 38
 _MARGIN = 1 << 20  # on each side of memory that has one address for the host and the device
 CAPACITY = 16 << 30
+UNWRITTEN = 0xFF  # NaN or -1, so that a program that counts on zeros, which a GPU does not promise, is seen to fail
 
 
 class Memory:
@@ -34,6 +35,7 @@ class Memory:
     def add_unified(self, size: int) -> int:
         """The host can use the address too."""
         data = np.frombuffer(mmap.mmap(-1, size + 2 * _MARGIN), np.uint8, size, _MARGIN)
+        data[:] = UNWRITTEN
         self.allocations[data.ctypes.data] = data
         return int(data.ctypes.data)
 

@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 import functools
-from typing import Any
+import importlib
+import importlib.util
+from collections.abc import Callable
 
 from treadle.errors import DeviceError, OptionError
+from treadle.integrations import gpus
 from treadle.integrations.seams import Seams
-from treadle.integrations.triton.driver import SimulatorDriver
-from treadle.integrations.triton.stages import Stages
+from treadle.integrations.triton import compiler, driver, inductor
 
-_SEAMS = Seams("triton", "3.9", "triton")
+__all__ = ["install", "uninstall"]
+
+_OLDEST = (3, 6)
+_SEAMS = Seams("triton", "3.6 to 3.9", "triton", ["linux"])
+_TORCH_SEAMS = Seams("torch", "2.11 to 2.14")
 
 
 def install(device: str = "auto", *, checks: bool = True, limit: int | None = None) -> None:
@@ -18,17 +24,18 @@ def install(device: str = "auto", *, checks: bool = True, limit: int | None = No
     if device not in ("auto", "cuda", "sim"):
         raise OptionError(f"Triton's kernels cannot run on '{device}': give auto, cuda or sim")
     with _SEAMS.installing():
-        _SEAMS.find("triton.backends.nvidia.compiler:CUDABackend.add_stages", "self stages options language")
-        _SEAMS.find("triton.backends.nvidia.compiler:CUDABackend.make_ptx", "self src metadata opt capability")
-        has_gpu = device != "sim" and _SEAMS.find("triton.backends.nvidia.driver:CudaDriver.is_active")()
-        if device == "cuda" and not has_gpu:
+        if tuple(map(int, _SEAMS.find("triton:__version__").split(".")[:2])) < _OLDEST:
+            raise _SEAMS.refusal("is too old")
+        simulating = device == "sim" or not _has_gpu()
+        if simulating and device == "cuda":
             raise DeviceError("Triton finds no NVIDIA GPU")
         if _SEAMS.find("triton.knobs:runtime.interpret"):
             raise OptionError("TRITON_INTERPRET is set, so Triton would compile nothing: unset it")
-        hook = "triton.knobs:runtime.add_stages_inspection_hook"
-        _SEAMS.replace(hook, Stages(not has_gpu, _SEAMS.find(hook)))
-        if not has_gpu:
-            _use_simulator(SimulatorDriver(_SEAMS, checks, limit))
+        _replace_compiler(simulating, compiler.cache_key(simulating))
+        if simulating:
+            driver.install(_SEAMS, checks, limit)
+        inductor.start_afresh()
+        _SEAMS.undo.callback(inductor.start_afresh)
 
 
 def uninstall() -> None:
@@ -36,28 +43,25 @@ def uninstall() -> None:
     _SEAMS.uninstall()
 
 
-def _use_simulator(driver: SimulatorDriver) -> None:
-    _SEAMS.find("triton.backends.nvidia.driver:CudaLauncher.__call__", "self gridX gridY gridZ stream function")
-    _SEAMS.replace("triton.runtime.driver:driver._active", driver)
-    _SEAMS.replace("triton.testing:do_bench", driver.measure, "fn warmup rep")
-    # An autotuner would keep the benchmarker of the first driver that it met.
-    remembered = _SEAMS.find("triton.runtime.autotuner:Autotuner.do_bench")
-    _SEAMS.replace("triton.runtime.autotuner:Autotuner.do_bench", property(remembered.func))
-    # The choices that autotuning saves are named by the back end's hash, and these must never reach a GPU.
-    _SEAMS.replace("triton.backends.nvidia.compiler:CUDABackend.hash", lambda self: f"treadle-sim-{self.target.arch}")
-    # A kernel that outlives the installation must not ask another driver to unload it.
-    _SEAMS.replace("triton.compiler.compiler:CompiledKernel._init_handles", _disowning(driver))
+def _has_gpu() -> bool:
+    """Triton's own test starts the driver, so it comes last: it looks for the driver in further places."""
+    if gpus.any_present():  # which Triton reaches through PyTorch
+        return importlib.util.find_spec("torch") is None or importlib.import_module("torch").version.cuda is not None
+    return bool(_SEAMS.find("triton.backends.nvidia.driver:CudaDriver.is_active")())
 
 
-def _disowning(driver: SimulatorDriver) -> Any:
-    load = _SEAMS.find("triton.compiler.compiler:CompiledKernel._init_handles")
+def _replace_compiler(simulating: bool, key: str) -> None:
+    compiler.install(_SEAMS, simulating, key)
+    _SEAMS.undo.callback(_TORCH_SEAMS.uninstall)
+    inductor.install(_TORCH_SEAMS, key, functools.partial(_run_in_worker, simulating, key))
 
-    @functools.wraps(load)
-    def load_and_disown(kernel: Any) -> None:
-        try:
-            load(kernel)
-        finally:
-            if kernel.module is driver:
-                kernel._module_pid = None
 
-    return load_and_disown
+def _run_in_worker(
+    simulating: bool, key: str, job: Callable[..., object], /, *arguments: object, **options: object
+) -> object:
+    """A worker may be older than the installation, and may outlive it."""
+    with _SEAMS.installing():
+        _replace_compiler(simulating, key)
+        result = job(*arguments, **options)
+    _SEAMS.uninstall()
+    return result

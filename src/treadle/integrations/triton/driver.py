@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
 import importlib
+import inspect
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -19,6 +21,7 @@ from treadle.ir.types import BFLOAT
 from treadle.runtime.arguments import Within
 from treadle.runtime.kernel import Kernel
 
+_NVIDIA = "triton.backends.nvidia.driver"
 _PROPERTIES = {
     "max_shared_mem": 163 * 1024, "max_num_regs": 65536, "multiprocessor_count": 1, "warpSize": WARP_SIZE,
     "sm_clock_rate": 1_410_000, "mem_clock_rate": 1_215_000, "mem_bus_width": 5120,
@@ -42,8 +45,10 @@ class _Device(int):
 class SimulatorDriver:
     def __init__(self, seams: Seams, checks: bool, limit: int | None) -> None:
         self.utils = self
-        self.launcher_cls = functools.partial(_Launcher, seams)
-        self.map_python_to_cpp_type = seams.find("triton.backends.nvidia.driver:ty_to_cpp")
+        decompose = seams.find(f"{_NVIDIA}:make_tensordesc_arg", "arg metadata")
+        unused = [None] * (len(inspect.signature(decompose).parameters) - 1)
+        self.launcher_cls = functools.partial(_Launcher, lambda descriptor: decompose(descriptor, *unused))
+        self.map_python_to_cpp_type = seams.find(f"{_NVIDIA}:ty_to_cpp")
         self._target = seams.find("triton.backends.compiler:GPUTarget")("cuda", 80, WARP_SIZE)
         self._checks = checks
         self._limit = limit
@@ -104,11 +109,10 @@ class SimulatorDriver:
 
 
 class _Launcher:
-    def __init__(self, seams: Seams, source: Any, metadata: Any) -> None:
+    def __init__(self, decompose: Callable[[object], list[object]], source: Any, metadata: Any) -> None:
         self._kinds = tuple(source.signature.values())
         self._metadata = metadata
-        self._expand = seams.find("triton.backends.driver:expand_signature")
-        self._decompose = seams.find("triton.backends.driver:decompose_descriptor")
+        self._decompose = decompose
 
     def __call__(
         self, x: int, y: int, z: int, stream: int, load: Callable[[], Kernel], packed: object, about: object,
@@ -131,7 +135,10 @@ class _Launcher:
             for pair in zip(kind, value, strict=True):
                 yield from self._flatten(*pair)
         elif kind.startswith("tensordesc"):
-            yield from self._flatten(tuple(self._expand([kind], None, "")), self._decompose(value))
+            parts, rank = self._decompose(value), len(value.shape)
+            flags = ("i1",) * (len(parts) - 1 - 4 * rank)  # later versions of Triton have more
+            # The base, the shape and strides, the flags, and the shape and strides again.
+            yield from self._flatten(("*", *["i64"] * 2 * rank, *flags, *["i32"] * rank, *["i64"] * rank), parts)
         elif kind.startswith("*"):
             yield None if value is None else _pointer(value)
         elif kind == "bf16":
@@ -149,7 +156,29 @@ def _pointer(tensor: Any) -> Within:
     if not hasattr(tensor, "untyped_storage") or tensor.device.type != "cpu":
         found = f"on {tensor.device}" if hasattr(tensor, "untyped_storage") else f"a {type(tensor).__name__}"
         raise LaunchError(f"the simulator takes PyTorch's CPU tensors for pointers, and this one is {found}")
-    torch = importlib.import_module("torch")
-    storage = torch.empty(0, dtype=torch.uint8).set_(tensor.untyped_storage())
-    # By way of DLPack, since `numpy()` would forbid resizing the storage ever after.
-    return Within(np.from_dlpack(storage), tensor.storage_offset() * tensor.element_size())
+    # Not by `numpy()`, which would forbid resizing the storage ever after, nor DLPack, read-only before NumPy 2.2.5.
+    storage = tensor.untyped_storage()
+    data = np.frombuffer((ctypes.c_uint8 * storage.nbytes()).from_address(storage.data_ptr()), np.uint8)
+    return Within(data, tensor.storage_offset() * tensor.element_size())
+
+
+def install(seams: Seams, checks: bool, limit: int | None) -> None:
+    driver = SimulatorDriver(seams, checks, limit)
+    seams.find(f"{_NVIDIA}:CudaLauncher.__call__", "self gridX gridY gridZ stream function")
+    seams.replace("triton.runtime.driver:driver._active", driver)
+    seams.replace("triton.testing:do_bench", driver.measure, "fn warmup rep")
+    # An autotuner would keep the benchmarker of the first driver that it met.
+    remembered = seams.find("triton.runtime.autotuner:Autotuner.do_bench.func")
+    seams.replace("triton.runtime.autotuner:Autotuner.do_bench", property(remembered))
+    # A kernel that outlives the installation must not ask another driver to unload it.
+    compiled = seams.find("triton.compiler.compiler:CompiledKernel")
+    never_unloaded = type(compiled.__name__, (compiled,), {"__del__": lambda self: None})
+
+    def load_and_disown(kernel: Any) -> None:
+        try:
+            load(kernel)
+        finally:
+            if kernel.module is driver:
+                kernel.__class__ = never_unloaded
+
+    load = seams.replace("triton.compiler.compiler:CompiledKernel._init_handles", load_and_disown, "self")

@@ -25,6 +25,10 @@ def spell_version(version: int) -> str:
     return f"{version // 10}.{version % 10}"
 
 
+def is_processor(name: str) -> bool:
+    return name.startswith("sm_") and name[3:] in _FIRST_VERSIONS
+
+
 def processor_for(capability: int) -> str:
     """The processor that gets the most out of one GPU, whose compute capability is given as 90 for 9.0.
 
@@ -46,10 +50,10 @@ class Machine:
         self.options = options
         self.processor = options.processor or DEFAULT_PROCESSOR
         self.is_opencl = "nvcl" in triple.split("-")
-        least = _FIRST_VERSIONS.get(self.processor.removeprefix("sm_"))
-        if least is None or not self.processor.startswith("sm_"):
+        if not is_processor(self.processor):
             known = ", ".join([f"sm_{name}" for name in _FIRST_VERSIONS])
             raise OptionError(f"there is no processor '{self.processor}': there are {known}")
+        least = _FIRST_VERSIONS[self.processor[3:]]
         self.sm = int(self.processor[3:].rstrip("af"))
         asked = [int(name[4:]) for name in options.features if name.startswith("+ptx") and name[4:].isdecimal()]
         self.fixed_version = options.ptx_version or max(asked, default=0)  # 0 if it may rise as needed
