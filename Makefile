@@ -2,6 +2,7 @@
 PYTHON ?= python3
 PYTEST_FLAGS ?= -q -n auto
 FUZZ_CASES ?= 20000
+OLDER_TRITONS := 3.6.0 3.7.1 3.8.0
 SOURCES := $(shell find src tools/build -name '*.py' -o -name '*.html') setup.py pyproject.toml
 WITHOUT_FRONT_ENDS := --ignore tests/integrations -m 'not frontend'
 CHECKED_PYTEST = PYTHONMALLOC=debug .venv-compiled/bin/pytest $(PYTEST_FLAGS)
@@ -31,6 +32,16 @@ test-compiled: .venv-compiled/built
 
 test-frontends: .venv-compiled/has-frontends
 	.venv-compiled/bin/pytest $(PYTEST_FLAGS) -m frontend tests/integrations tests/test_manual.py
+	$(MAKE) -j 2 --output-sync $(OLDER_TRITONS:%=test-triton-%)
+
+test-triton-%: .venv-triton/%/installed .venv-compiled/has-frontends
+	PYTHONPATH="$(CURDIR)/.venv-triton/$*" .venv-compiled/bin/pytest -q tests/integrations/test_triton_versions.py
+
+# The oldest Triton comes with the oldest NumPy.
+.venv-triton/%/installed: | .venv-compiled/pyvenv.cfg
+	.venv-compiled/bin/pip install -q --no-deps --no-compile --upgrade --target $(@D) triton==$* \
+		$(if $(filter $*,$(firstword $(OLDER_TRITONS))),numpy==1.26.4)
+	touch $@
 
 lint: .venv/has-lint
 	.venv/bin/ruff check .
@@ -49,7 +60,7 @@ bench: .venv-compiled/has-frontends
 	.venv-compiled/bin/python bench/run.py $(BENCH)
 
 clean:
-	rm -rf .venv .venv-compiled .venv-oracles build dist src/*.egg-info
+	rm -rf .venv .venv-compiled .venv-oracles .venv-triton build dist src/*.egg-info
 
 %/pyvenv.cfg:
 	$(PYTHON) -m venv $*
@@ -69,4 +80,4 @@ clean:
 	.venv-compiled/bin/pip install -q "$$(echo dist/*-cp*.whl)[frontends]"
 	touch $@
 
-.PRECIOUS: %/pyvenv.cfg
+.PRECIOUS: %/pyvenv.cfg .venv-triton/%/installed
