@@ -92,3 +92,11 @@ def test_a_module_with_no_triple_has_one_layout_everywhere():
             out = np.zeros(4, np.int32)
             treadle.Kernel(program, device="sim").launch(1, 1, out)
             assert out.tolist() == [0, 0, 7, 8]
+
+
+def test_a_kernel_does_not_run_without_its_module_s_constructors():
+    before = "@llvm.global_ctors = appending global [1 x {i32, ptr, ptr}] [{i32, ptr, ptr} {i32 1, ptr @f, ptr null}]\n"
+    text = ir_kernel("", before + "define void @f() {\n ret void\n}")
+    for source in (text, treadle.compile(text, "sm_80")):
+        with pytest.raises(treadle.UnsupportedError, match="has constructors"):
+            treadle.Kernel(source, "k", device="sim")

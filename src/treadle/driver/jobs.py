@@ -98,7 +98,7 @@ class Recipe:
         if isinstance(source, Module):
             files.verify_if_touched(source)
             module = copy_module(source)
-            choice.apply(module, module.triple, "" if module.layout.implied else module.layout.text)
+            choice.settle(module)
         else:
             module = files.read_module(*source, choice, instruments=instruments)
         opened = [

@@ -153,7 +153,7 @@ def to_spirv(source: Module, features: list[str] | None = None) -> Program:
     """As little changed as SPIR-V allows. The module is left as it is."""
     module = copy_module(source)
     processor = f"spirv{32 if module.layout.pointer_bits() == 32 else 64}"
-    TripleChoice(fallback=back_end_named(processor).triple).apply(module, module.triple, module.layout.text)
+    TripleChoice(fallback=back_end_named(processor).triple).settle(module)
     is_own = architecture(module.triple).startswith("spir")  # whatever its layout says of pointers
     return generate(module, Options("" if is_own else processor, 0, features=features), False)
 

@@ -94,3 +94,7 @@ class TripleChoice:
         if self.fallback and architecture(triple) in ("", "unknown"):
             triple = self.fallback
         module.set_target(triple, layout)
+
+    def settle(self, module: Module) -> None:
+        """The same for a module that has been read or built already."""
+        self.apply(module, module.triple, "" if module.layout.implied else module.layout.text)

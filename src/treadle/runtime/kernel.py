@@ -12,12 +12,14 @@ from typing import Any, TextIO
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from treadle.driver import api, files
+from treadle.driver import files
 from treadle.driver.jobs import Input, contents_of
-from treadle.errors import LaunchError, OptionError
+from treadle.driver.targets import NVPTX, back_end_for, back_end_named
+from treadle.errors import LaunchError, OptionError, UnsupportedError
 from treadle.formats.ptx.heads import parse_kernel_heads
 from treadle.ir.clone import copy_module
 from treadle.ir.module import Function, Module
+from treadle.ir.triples import TripleChoice
 from treadle.passes.aliases import resolve_aliases
 from treadle.runtime import limits
 from treadle.runtime.arguments import Marshaller
@@ -25,6 +27,7 @@ from treadle.runtime.device import Buffer, Launch, LoadedKernel, Settings
 from treadle.runtime.output import native_output_to
 from treadle.runtime.spans import protecting_read_only
 from treadle.targets.nvptx.emit.names import legal_name
+from treadle.targets.nvptx.symbols import CONSTRUCTING_KERNEL
 from treadle.targets.target import Program
 
 DEVICES = {"cuda": "treadle.runtime.cuda", "opencl": "treadle.runtime.opencl", "sim": "treadle.runtime.simulator"}
@@ -144,16 +147,20 @@ def _handle_of(stream: Any) -> int | None:
 def _load(source: Input | Program, name: str | None, device: str, settings: Settings) -> tuple[Function, LoadedKernel]:
     """Code in a device's own format goes to it as it is. Of PTX, only the kernels' heads then need be understood."""
     runtime = importlib.import_module(DEVICES[device])
+    choice = TripleChoice(fallback=back_end_named("spirv64").triple if device == "opencl" else NVPTX.triple)
     if isinstance(source, Module):
         files.verify_if_touched(source)
-        module = copy_module(source) if source.aliases() else source
+        module = source
+        if source.aliases() or back_end_for(source.triple) is None:
+            module = copy_module(source)
+            choice.settle(module)
     else:
         data, label = (source.data, f"<{source.target}>") if isinstance(source, Program) else contents_of(source)
         text = (data if isinstance(data, str) else data.decode(errors="replace")).removeprefix("\ufeff")
         if device == "cuda" and files.is_ptx(text):
             kernel = _find_kernel(parse_kernel_heads(text, label), name)
             return kernel, runtime.load_ptx(text, kernel, settings)
-        module = api.parse(data, label)
+        module = files.read_module(data, label, choice)
         if device == "opencl" and isinstance(data, bytes) and data.startswith(files.SPIRV):
             kernel = _find_kernel(module, name)
             return kernel, runtime.OpenclKernel(data, kernel, settings)
@@ -164,6 +171,12 @@ def _load(source: Input | Program, name: str | None, device: str, settings: Sett
 
 
 def _find_kernel(module: Module, name: str | None) -> Function:
+    listed = module.symbols.get("llvm.global_ctors")
+    if listed is not None and not (listed.operands and listed.operands[0].operands):
+        listed = None
+    constructor = listed or module.symbols.get(CONSTRUCTING_KERNEL)
+    if constructor is not None and name != CONSTRUCTING_KERNEL:
+        raise UnsupportedError("the module has constructors, which a Kernel does not run", constructor.loc.place())
     kernels = {each.name: each for each in module.functions() if each.is_kernel and not each.is_declaration}
     if name is None and len(kernels) == 1:
         return next(iter(kernels.values()))

@@ -15,7 +15,8 @@ from treadle.passes.manager import Context, Pass
 from treadle.targets.nvptx.shared_tables import localise_shared_tables
 
 # The kernels that a loader is to launch, on one thread, before and after all others.
-_LISTS: Final = {"llvm.global_ctors": "nvptx$device$init", "llvm.global_dtors": "nvptx$device$fini"}
+CONSTRUCTING_KERNEL: Final = "nvptx$device$init"
+_LISTS: Final = {"llvm.global_ctors": CONSTRUCTING_KERNEL, "llvm.global_dtors": "nvptx$device$fini"}
 # C++ puts these in virtual tables, and the driver has neither.
 _NEVER_CALLED: Final = ("__cxa_pure_virtual", "__cxa_deleted_virtual")
 
