@@ -45,6 +45,13 @@ def test_the_calls_that_reach_the_driver(tmp_path):
     assert result.returncode == 0, result.stdout + result.stderr
 
 
+def test_a_damaged_driver_is_not_taken_for_none(tmp_path):
+    (tmp_path / "libcuda.so.1").write_bytes(b"cut short")
+    command = [sys.executable, "-c", "from treadle.runtime import cuda; cuda.is_available()"]
+    result = subprocess.run(command, env=os.environ | {"LD_LIBRARY_PATH": str(tmp_path)}, capture_output=True)
+    assert b"DeviceError" in result.stderr and b"driver is there, and cannot be loaded" in result.stderr
+
+
 @pytest.fixture(scope="module")
 def ptx(tmp_path_factory):
     source = tmp_path_factory.mktemp("calls") / "calls.cu"

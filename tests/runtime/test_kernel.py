@@ -45,17 +45,11 @@ def test_refused(launch, message, device):
         treadle.Kernel(SCALE, device=device).launch(*launch)
 
 
-@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("device", EVERY_DEVICE)
 def test_a_pointer_into_an_array(device):
     whole = np.arange(4, dtype=np.float32)
-    treadle.Kernel(SCALE, device=device).launch(1, 2, Within(whole, 8), whole, 2, 2)
+    treadle.Kernel(NVPTX + SCALE, device=ready(device)).launch(1, 2, Within(whole, 8), whole, 2, 2)
     assert whole.tolist() == [4, 6, 2, 3]
-
-
-def test_opencl_refuses_a_pointer_into_an_array():
-    kernel = treadle.Kernel(NVPTX + SCALE, device=ready("opencl"))
-    with pytest.raises(treadle.LaunchError, match="argument 1 points into the middle of an array"):
-        kernel.launch(1, 2, Within(ones(), 8), ones(), 2, 2)
 
 
 def test_a_float16_is_not_taken_for_a_bfloat():

@@ -31,7 +31,7 @@ class Struct:
 
 
 class Within:
-    """A pointer to a byte of a host array, all of which the kernel may reach: `Within(array, 64)`. Not for OpenCL."""
+    """A pointer to a byte of a host array, all of which the kernel may reach: `Within(array, 64)`."""
 
     def __init__(self, array: NDArray[Any], offset: int, /) -> None:
         self.array = array
@@ -74,7 +74,7 @@ class Marshaller:
             return self._local(value, type, label)
         if isinstance(value, Struct):
             plain = self._argument(value.record, type, use, label)
-            return Argument(plain.data, dict(self._field(value, name, label) for name in value.arrays), True)
+            return Argument(plain.data, dict(self._field(value, name, label) for name in value.arrays))
         if isinstance(value, np.generic):
             return Argument(numpy_bytes(value, type, use, self._layout, label).ljust(size, b"\0"))
         if isinstance(value, int | float):

@@ -42,7 +42,6 @@ class Argument:
 
     data: bytes
     buffers: dict[int, Buffer] = field(default_factory=dict)
-    is_structure: bool = False  # whether the buffers are fields, and not the parameter itself
     local: int = 0  # the size of a __local argument, whose `data` is its offset in dynamic shared memory
 
 

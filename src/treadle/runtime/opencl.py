@@ -22,6 +22,7 @@ from treadle.runtime.device import Argument, Buffer, Launch, Settings
 from treadle.runtime.spans import ALIGN, Span, spans_of
 
 _GPU: Final = 4  # among the types of device
+_SYSTEM_MEMORY: Final = 4  # among the kinds of shared virtual memory: the one in which any address is valid
 # Among the capabilities of atomics and of fences.
 _SEQ_CST: Final = 4
 _DEVICE: Final = 32
@@ -95,6 +96,7 @@ class OpenclKernel:
         if settings.stack is not None:
             raise OptionError("OpenCL gives no way to set the size of the stack")
         self._queue, self._name = _queue(), kernel.name
+        self._pointers = [each.type.is_pointer and not each.attributes.has("byval") for each in kernel.arguments]
         device = self._queue.device
         self._where = f"the OpenCL device '{device.name.strip()}'"
         self._lock = threading.Lock()  # a kernel object holds its arguments
@@ -122,18 +124,18 @@ class OpenclKernel:
         for buffer in launch.buffers:
             if buffer.host is None:
                 raise LaunchError(f"{buffer.label} is in CUDA's memory, which OpenCL cannot reach")
-            if buffer.offset:
-                raise LaunchError(f"{buffer.label} points into the middle of an array, which OpenCL cannot pass")
-        if any(argument.is_structure and argument.buffers for argument in launch.arguments):
-            raise LaunchError("OpenCL cannot pass a buffer inside a structure")
 
     def run(self, launch: Launch) -> None:
         self._check(launch)
         with _pyopencl() as cl, self._lock:
-            copies, pointers = list[tuple[Span, object]](), dict[Buffer, object]()
+            copies, pointers = list[tuple[Span, object]](), dict[Buffer, Any]()
+            as_numbers = {buffer for each in self._with_addresses(launch) for buffer in each.buffers.values()}
             for span in spans_of(buffer for buffer in launch.buffers if buffer.size):
-                copies.append((span, self._copy(cl, span, pointers)))
-            values = [_value(cl, argument, pointers) for argument in launch.arguments]
+                copies.append((span, self._copy(cl, span, pointers, not as_numbers.isdisjoint(span.buffers))))
+            values = [
+                _value(cl, argument, pointers, is_pointer)
+                for argument, is_pointer in zip(launch.arguments, self._pointers, strict=True)
+            ]
             if self._kernel.num_args > len(values):  # a CUDA kernel's dynamic shared memory
                 values.append(cl.LocalMemory(max(launch.shared, 1)))
             for index, value in enumerate(values):
@@ -144,25 +146,39 @@ class OpenclKernel:
             for span, copy in copies:
                 cl.enqueue_copy(self._queue, span.host_bytes(), copy)
 
-    def _copy(self, cl: Any, span: Span, pointers: dict[Buffer, object]) -> object:
-        """Adds each array's argument to `pointers`. One can point into the middle of shared virtual memory only."""
+    def _with_addresses(self, launch: Launch) -> list[Argument]:
+        """The arguments that hold an array's address as a number: structures, and PTX's pointers."""
+        pairs = zip(launch.arguments, self._pointers, strict=True)
+        found = [argument for argument, is_pointer in pairs if argument.buffers and not is_pointer]
+        if found and not _query(self._queue.device, "svm_capabilities", 0) & _SYSTEM_MEMORY:
+            label = next(iter(found[0].buffers.values())).label
+            raise LaunchError(f"{label} is passed in an integer or a structure, where {self._where} takes no address")
+        return found
+
+    def _copy(self, cl: Any, span: Span, pointers: dict[Buffer, Any], needs_address: bool) -> object:
+        """Adds each array's argument to `pointers`. Only shared virtual memory can be pointed into."""
         context = self._queue.context
-        if span.buffers[-1].start == span.start:
+        if not needs_address and all(each.start + each.offset == span.start for each in span.buffers):
             copy = cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=span.host_bytes())
             pointers.update(dict.fromkeys(span.buffers, copy))
             return copy
         if not _query(self._queue.device, "svm_capabilities", 0):
-            raise LaunchError(
-                f"{span.label} overlap in part, which takes shared virtual memory: {self._where} has none"
-            )
-        room = cl.svm_empty(context, cl.svm_mem_flags.READ_WRITE, span.size + ALIGN, np.uint8)
-        data = room[(span.start - room.ctypes.data) % ALIGN :][: span.size]
-        pointers.update({buffer: cl.SVM(data[span.part(buffer)]) for buffer in span.buffers})
-        cl.enqueue_copy(self._queue, cl.SVM(data), span.host_bytes())
-        return cl.SVM(data)
+            problem = "overlap in part" if len(span.buffers) > 1 else "points into the middle of an array"
+            raise LaunchError(f"{span.label} {problem}, which takes shared virtual memory: {self._where} has none")
+        room = cl.svm_empty(context, cl.svm_mem_flags.READ_WRITE, span.size + 2 * ALIGN, np.uint8)
+        data = room[(span.lead - room.ctypes.data) % ALIGN :]
+        pointers.update({each: cl.SVM(data[each.start + each.offset - span.start :]) for each in span.buffers})
+        copy = cl.SVM(data[: span.size])
+        cl.enqueue_copy(self._queue, copy, span.host_bytes())
+        return copy
 
 
-def _value(cl: Any, argument: Argument, pointers: dict[Buffer, object]) -> object:
+def _value(cl: Any, argument: Argument, pointers: dict[Buffer, Any], is_pointer: bool) -> object:
     if argument.local:
         return cl.LocalMemory(argument.local)
-    return pointers.get(argument.buffers[0]) if argument.buffers else np.frombuffer(argument.data, np.uint8)
+    if is_pointer and argument.buffers:
+        return pointers.get(argument.buffers[0])
+    data, size = bytearray(argument.data), _queue().device.address_bits // 8
+    for offset, buffer in argument.buffers.items():
+        data[offset : offset + size] = (pointers[buffer].svm_ptr if buffer.size else 0).to_bytes(size, "little")
+    return np.frombuffer(data, np.uint8)

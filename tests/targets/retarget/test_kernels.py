@@ -18,8 +18,7 @@ NOT_FOR_SPIRV = {
         if re.search("llvm.nvvm.(shfl|vote)", (folder / "O0.ll").read_text())
     },
 }
-# particles_step has buffers inside a structure, which the OpenCL device cannot pass.
-PORTABLE = [folder for folder in KERNELS if folder.name not in (*NOT_FOR_SPIRV, "particles_step")]
+PORTABLE = [folder for folder in KERNELS if folder.name not in NOT_FOR_SPIRV]
 
 
 def name_of(path):

@@ -100,6 +100,18 @@ def test_views_that_overlap_need_shared_virtual_memory(monkeypatch):
         kernel.launch(1, 1, whole, whole[1:], 2, 1)
 
 
+def test_an_address_in_a_structure_needs_the_systems_memory(monkeypatch):
+    body = "%to = load ptr addrspace(1), ptr %x\nstore i32 7, ptr addrspace(1) %to"
+    kernel = treadle.Kernel(kernel_with(body, "ptr byval({ptr addrspace(1)})"), device=ready("opencl"))
+    out = np.zeros(1, np.int32)
+    structure = treadle.Struct(np.zeros((), [("to", "u8")])[()], to=out)
+    kernel.launch(1, 1, None, structure)
+    assert out[0] == 7
+    monkeypatch.setattr(opencl, "_query", lambda device, name, otherwise: 1)
+    with pytest.raises(treadle.LaunchError, match=r"argument 2\.to is passed in an integer or a structure"):
+        kernel.launch(1, 1, None, structure)
+
+
 def parameter_kind(text):
     """The second parameter's type, and what it points to."""
     definitions = dict(re.findall(r"(%\w+) = (OpType.*)", text))

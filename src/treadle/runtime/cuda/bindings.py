@@ -7,6 +7,7 @@ import ctypes
 import functools
 import importlib
 import os
+import sys
 import threading
 from collections.abc import Iterator
 from typing import Any, Final
@@ -115,7 +116,10 @@ def choose_target(capability: int, driver_version: int) -> tuple[str, str]:
 def _library() -> ctypes.CDLL | None:
     try:
         return ctypes.CDLL(_LIBRARY)
-    except OSError:
+    except OSError as error:
+        # Linux names the file that it found and could not load, or the other one that it needs.
+        if sys.platform == "linux" and (str(error).startswith("/") or _LIBRARY not in str(error)):
+            raise DeviceError(f"NVIDIA's driver is there, and cannot be loaded: {error}") from None
         return None
 
 

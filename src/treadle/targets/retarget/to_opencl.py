@@ -18,6 +18,7 @@ from treadle.passes.manager import Pass
 from treadle.passes.respace import respace
 from treadle.targets.retarget import kernels, lowering, printing
 from treadle.targets.retarget.calls import CONVERGENT, Call, Row, Table, declare
+from treadle.targets.spir.barriers import MAY_PART
 
 # A pointer to OpenCL's constant memory cannot be made generic, so CUDA's is global.
 _SPACES = {spaces.GENERIC: 4, spaces.GLOBAL: 1, spaces.SHARED: 3, spaces.CONSTANT: 1, spaces.LOCAL: 0, 2: 2}
@@ -92,6 +93,7 @@ def lower(module: Module, triple: str) -> Module:
     kernels.give_everything_a_space(module)
     for kernel in [function for function in module.definitions() if function.is_kernel]:
         kernels.state_required_size(kernel)
+        kernels.set_attribute(kernel, MAY_PART, "")
         for argument in kernel.arguments:
             if argument.attributes.has("byval"):
                 kernels.move_to_space(argument, spaces.LOCAL, argument.attributes)

@@ -21,6 +21,7 @@ from treadle.passes.infer_address_spaces import INFER_ADDRESS_SPACES
 from treadle.passes.loop_forms import simplify_loops
 from treadle.passes.manager import Context, Pass
 from treadle.targets.spir.atomics import NARROW_ATOMICS, OPTIONAL
+from treadle.targets.spir.barriers import JOIN_BARRIERS
 from treadle.targets.spir.constrained import LOWER_CONSTRAINED
 from treadle.targets.spir.entries import FIT_ENTRIES
 from treadle.targets.spir.halves import HALF_BUFFERS
@@ -50,6 +51,7 @@ LOWER_OPENCL: Final = Pass(
     "spir-lower-opencl", "turn OpenCL's builtins into __spirv_* calls", on_module=_lower_opencl, required=True
 )
 _LOWERING: Final = [
+    JOIN_BARRIERS,
     RESTORE_HANDLES,
     LOWER_OPENCL,
     LOWER_CONSTRAINED,
