@@ -19,7 +19,7 @@ COMPILED = [
 ]  # fmt: skip
 # These gain nothing from it, or must stay open to `inspect`.
 INTERPRETED = [
-    *(f"driver/{name}.py" for name in ("api", "batches", "cache", "jobs", "retargeting", "suggestions")),
+    *(f"driver/{name}.py" for name in ("api", "batches", "cache", "jobs", "retargeting")),
     "driver/explain",
     "formats/ptx",
     "formats/spirv/grammar_table.py",

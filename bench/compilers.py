@@ -47,7 +47,7 @@ def with_libnvvm():
         nvvm.compile_program(program, 1, ["-arch=compute_90"])
         nvvm.destroy_program(program)
 
-    from treadle.driver.files import serialise
+    from treadle.driver.saving import serialise
 
     return [partial(compile, serialise(treadle.load(path), ".bc", 7)) for path in CHOSEN]
 

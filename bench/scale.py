@@ -10,7 +10,7 @@ from functools import partial
 from peers import best_times
 
 import treadle
-from treadle.driver import files
+from treadle.driver import saving
 from treadle.driver.jobs import Recipe
 from treadle.passes.manager import Instruments
 
@@ -89,7 +89,7 @@ DIMENSIONS = {
 
 
 def round_trip(text, suffix):
-    return treadle.parse(files.serialise(treadle.parse(text), suffix))
+    return treadle.parse(saving.serialise(treadle.parse(text), suffix))
 
 
 def on_gpu(text):

@@ -11,7 +11,7 @@ from peers import TESTS, best_times
 
 import treadle
 from treadle.driver import pipelines
-from treadle.driver.files import serialise
+from treadle.driver.saving import serialise
 from treadle.passes.link import link
 from treadle.targets.target import Options
 

@@ -8,7 +8,7 @@ import treadle
 from support import oracles
 from support.cases import KERNELS, check_case
 from support.modules import debug_build
-from treadle.driver.files import serialise
+from treadle.driver.saving import serialise
 
 # The exit status depends on every result.
 RECENT = """

@@ -8,7 +8,7 @@ import pytest
 
 import treadle
 from support.oracles import assemble, llvm_print
-from treadle.driver.files import serialise
+from treadle.driver.saving import serialise
 from treadle.ir import intrinsics, types
 from treadle.ir.module import Module
 

@@ -5,15 +5,13 @@ from __future__ import annotations
 import argparse
 import contextlib
 import gc
-import importlib
 import os
 import sys
 
 from treadle.cli.common import Parser, contents, instruments_of, progress, report_times, write
 from treadle.cli.main import OWN_FAULT, REFUSED
-from treadle.driver import files
+from treadle.driver import saving
 from treadle.driver.jobs import Recipe
-from treadle.driver.lazy import find
 from treadle.driver.targets import back_end_named
 from treadle.errors import InternalError, OptionError, Place, TreadleError
 from treadle.targets.target import Program
@@ -69,7 +67,8 @@ def compile(arguments: list[str]) -> int:
     _spare_inputs([*given.inputs, *given.link], [output])
     program = recipe.compile(contents(given.inputs[0]), instruments)
     write(
-        output, files.file_for(program, ".ll" if output == "-" and sys.stdout.isatty() else os.path.splitext(output)[1])
+        output,
+        saving.file_for(program, ".ll" if output == "-" and sys.stdout.isatty() else os.path.splitext(output)[1]),
     )
     report_times(given, instruments)
     return 0
@@ -101,10 +100,12 @@ def _outputs(inputs: list[str], folder: str | None, suffix: str) -> list[str]:
 
 
 def _compile_batch(given: argparse.Namespace, recipe: Recipe) -> int:
+    from treadle.driver.batches import outcomes
+
     outputs, status = _outputs(given.inputs, given.output, back_end_named(given.target).suffix), 0
     _spare_inputs([*given.inputs, *given.link], outputs)
     gc.enable()  # one process now compiles many modules
-    finished = find("driver.batches:outcomes")(given.inputs, recipe, None, given.jobs or 1)
+    finished = outcomes(given.inputs, recipe, None, given.jobs or 1)
     with contextlib.closing(finished), progress("compiling", "files") as advance:
         for done, (index, outcome) in enumerate(finished, 1):
             status = max(status, _deliver(outcome, given.inputs[index], outputs[index]))
@@ -117,7 +118,7 @@ def _deliver(outcome: Program | Exception, source: str, output: str) -> int:
     try:
         if not isinstance(outcome, Program):
             raise outcome
-        write(output, files.file_for(outcome, os.path.splitext(output)[1]))
+        write(output, saving.file_for(outcome, os.path.splitext(output)[1]))
     except TreadleError as error:
         error.place = error.place or Place(source)
         print("\r" * sys.stderr.isatty() + str(error), file=sys.stderr)
@@ -129,19 +130,22 @@ def _deliver(outcome: Program | Exception, source: str, output: str) -> int:
 
 
 def explain(arguments: list[str]) -> None:
+    from treadle.driver.explain import page
+
     parser = Parser("explain", ["kernel.ll -t sm_90 -o page.html"])
     parser.add_argument("input", metavar="IN", help="a module, or - for standard input")
     parser.add_argument("-o", dest="output", required=True, metavar="PAGE", help="the page; - is standard output")
     _add_options(parser)
     given = parser.parse_args(arguments)
     _spare_inputs([given.input, *given.link], [given.output])
-    write(given.output, find("driver.explain.page:explain")(contents(given.input), _recipe(given, True)))
+    write(given.output, page.explain(contents(given.input), _recipe(given, True)))
 
 
 def cache(arguments: list[str]) -> None:
+    from treadle.driver import cache as store
+
     parser = Parser("cache", ["", "clear"])
     parser.add_argument("action", nargs="?", choices=["show", "clear"], default="show")
-    store = importlib.import_module("treadle.driver.cache")
     try:
         if parser.parse_args(arguments).action == "clear":
             store.shrink(0)

@@ -9,7 +9,7 @@ from collections.abc import Container
 
 from treadle.analysis.verifier import verify_module
 from treadle.cli.common import Parser, instruments_of, output_for, read, report_times, write
-from treadle.driver import files, pipelines
+from treadle.driver import pipelines, saving
 from treadle.driver.targets import NVPTX
 from treadle.ir.triples import TripleChoice
 from treadle.passes.link import internalise, link
@@ -64,7 +64,7 @@ def opt(arguments: list[str]) -> None:
     level = max([int(level) for level in re.findall(r"default<O(\d)>", passes)], default=2)
     pipelines.optimise(module, passes, _options(given, level), instruments)
     if not given.disable_output:
-        write(given.output or "-", files.serialise(module, ".ll" if given.S else ".bc"))
+        write(given.output or "-", saving.serialise(module, ".ll" if given.S else ".bc"))
     report_times(given, instruments)
 
 
@@ -95,7 +95,7 @@ def _translate(verb: str, examples: list[str], suffix: str, arguments: list[str]
     module = read(given.input)
     output = output_for(given, given.input.removesuffix(".ll" if suffix == ".bc" else ".bc") + suffix)
     if not given.disable_output:
-        write(output, files.serialise(module, suffix))
+        write(output, saving.serialise(module, suffix))
 
 
 def llvm_as(arguments: list[str]) -> None:
@@ -122,4 +122,4 @@ def llvm_link(arguments: list[str]) -> None:
         if given.internalize:
             internalise(taken)
     verify_module(module)
-    write(given.output, files.serialise(module, ".ll" if given.S else ".bc"))
+    write(given.output, saving.serialise(module, ".ll" if given.S else ".bc"))

@@ -53,7 +53,9 @@ def _dispatch(arguments: list[str]) -> int:
     if verb in ("-h", "--help"):
         print(_usage())
     elif verb == "--version":
-        core = importlib.import_module("treadle.ir.values").__file__ or ""
+        from treadle.ir import values
+
+        core = values.__file__ or ""
         print(f"treadle {treadle.__version__} ({'interpreted' if core.endswith('.py') else 'compiled by mypyc'})")
     elif verb in VERBS:
         module, _, function = VERBS[verb][0].partition(":")

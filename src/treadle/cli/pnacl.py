@@ -10,7 +10,7 @@ import sys
 
 from treadle.analysis.verifier import verify_module
 from treadle.cli.common import Parser, contents, progress, read, write
-from treadle.driver import files, pipelines
+from treadle.driver import files, pipelines, saving
 from treadle.driver.collector import PausedCollector
 from treadle.errors import OptionError, TreadleError, UnsupportedError
 from treadle.formats.pnacl.codes import MAGIC
@@ -57,7 +57,7 @@ def pnacl_thaw(arguments: list[str]) -> None:
     parser = _parser("pnacl-thaw", ["program.pexe -o program.bc", "-S < program.pexe"], True)
     parser.add_flag("S", "write text, not bitcode")
     given = parser.parse_args(arguments)
-    write(given.output, files.serialise(_thaw(*contents(given.input), given), ".ll" if given.S else ".bc"))
+    write(given.output, saving.serialise(_thaw(*contents(given.input), given), ".ll" if given.S else ".bc"))
 
 
 def llvm2ice(arguments: list[str]) -> None:
@@ -76,7 +76,7 @@ def llvm2ice(arguments: list[str]) -> None:
         data = write_pexe(files.read_module(data, name), True)
     module = _thaw(data, name, given)
     if given.verbose == "inst":
-        write(given.output if given.notranslate else "-", re.sub(rb"\n\n+", b"\n", files.serialise(module, ".ll")))
+        write(given.output if given.notranslate else "-", re.sub(rb"\n\n+", b"\n", saving.serialise(module, ".ll")))
     if not given.notranslate:
         sandbox(module)
         write(given.output, pipelines.generate(module, Options(level=2 if given.level == "2" else 0), False).data)

@@ -8,14 +8,14 @@ import re
 
 from treadle.analysis.verifier import verify_module
 from treadle.cli.common import Parser, contents, output_for, read, write
-from treadle.driver import files
-from treadle.driver.lazy import find
+from treadle.driver import saving
 from treadle.driver.targets import back_end_named
 from treadle.errors import OptionError, UnsupportedError
 from treadle.formats.spirv.binary import Binary, WordSource
 from treadle.formats.spirv.grammar import LATEST_VERSION
 from treadle.formats.spirv.numbers import FLOATS, NumberType, read_number
 from treadle.formats.spirv.operators import EXTENSIONS
+from treadle.formats.table import SPIRV_TEXT, format_of
 from treadle.ir import types
 from treadle.ir.module import Module
 from treadle.ir.triples import TripleChoice
@@ -77,10 +77,12 @@ def _specialisations(text: str) -> dict[int, tuple[types.Type, int]]:
 
 
 def _read_spirv(given: argparse.Namespace) -> Module:
+    from treadle.formats.spirv.reader import read_binary
+
     specialisations, allowed = _specialisations(given.spec_const), _extensions(given.spirv_ext, True)
     data, name = contents(given.input)
-    if not data.startswith(files.SPIRV):
-        data = files.respell_spirv(data, name, ".spv") or data
+    if format_of(data) is SPIRV_TEXT:
+        data = saving.respell_spirv(data, name, ".spv") or data
     binary = Binary(data, WordSource(name))
     if binary.version > _VERSIONS.index(given.spirv_max_version):
         message = f"the module is SPIR-V 1.{binary.version}, which is later than --spirv-max-version allows"
@@ -88,7 +90,7 @@ def _read_spirv(given: argparse.Namespace) -> Module:
     for operation in binary.operations:
         if operation.row.name == "Extension" and operation.string(0)[0] in set(EXTENSIONS) - set(allowed):
             raise UnsupportedError(f"--spirv-ext forbids {operation.string(0)[0]}", binary.source.place(operation.at))
-    module: Module = find("formats.spirv.reader:read_binary")(binary, given.spirv_target_env, specialisations)
+    module = read_binary(binary, given.spirv_target_env, specialisations)
     verify_module(module)
     return module
 
@@ -100,11 +102,11 @@ def _write_spirv(given: argparse.Namespace) -> bytes:
         raise OptionError("--spec-const goes with -r")
     features = ["+" + name for name in [*_extensions(given.spirv_ext, False), "spirv" + given.spirv_max_version]]
     module = read(given.input, TripleChoice(fallback=back_end_named("spirv64").triple))
-    return files.file_for(pipelines.to_spirv(module, features), ".spvasm" if given.S else ".spv")
+    return saving.file_for(pipelines.to_spirv(module, features), ".spvasm" if given.S else ".spv")
 
 
 def llvm_spirv(arguments: list[str]) -> None:
     given = _parser().parse_args(arguments)
     suffix = (".ll" if given.S else ".bc") if given.r else ".spvasm" if given.S else ".spv"
     output = output_for(given, os.path.splitext(given.input)[0] + suffix)
-    write(output, files.serialise(_read_spirv(given), suffix) if given.r else _write_spirv(given))
+    write(output, saving.serialise(_read_spirv(given), suffix) if given.r else _write_spirv(given))

@@ -6,9 +6,9 @@ import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from treadle.driver import files
+from treadle.driver import files, saving
 from treadle.driver.jobs import Input, Path, Recipe, contents_of
-from treadle.driver.lazy import find
+from treadle.formats.table import LLVM_VERSION
 from treadle.ir.module import Module
 from treadle.passes.manager import Pass
 from treadle.targets.target import Program
@@ -29,17 +29,17 @@ def load(path: Path) -> Module:
     return parse(files.read_file(os.fspath(path)), os.fspath(path))
 
 
-def to_text(module: Module, *, llvm: int = files.LLVM_VERSION) -> str:
+def to_text(module: Module, *, llvm: int = LLVM_VERSION) -> str:
     """The module as text for that version of LLVM: 7, or 14 to 22."""
-    if llvm != files.LLVM_VERSION:  # today's text shows even a module that is half built
+    if llvm != LLVM_VERSION:  # today's text shows even a module that is half built
         files.verify_if_touched(module)
-    return files.serialise(module, ".ll", llvm).decode(errors="surrogateescape")
+    return saving.serialise(module, ".ll", llvm).decode(errors="surrogateescape")
 
 
-def save(module: Module, path: Path, *, llvm: int = files.LLVM_VERSION) -> None:
+def save(module: Module, path: Path, *, llvm: int = LLVM_VERSION) -> None:
     """Writes the module in the format that the suffix names. A failure leaves an existing file whole."""
     files.verify_if_touched(module)
-    files.write_file(os.fspath(path), files.serialise(module, os.path.splitext(path)[1], llvm))
+    files.write_file(os.fspath(path), saving.serialise(module, os.path.splitext(path)[1], llvm))
 
 
 def compile(
@@ -81,5 +81,7 @@ def compile_many(
     The list has, in the sources' order, each one's `Program` or the error that `compile` would have raised. Work that
     is lost with a worker is done again, in local processes.
     """
-    finished = dict(find("driver.batches:outcomes")(list(sources), Recipe(target, **options), executor))
+    from treadle.driver.batches import outcomes
+
+    finished = dict(outcomes(list(sources), Recipe(target, **options), executor))
     return [finished[index] for index in range(len(finished))]

@@ -6,7 +6,7 @@ import contextlib
 import signal
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, as_completed
 
 import loky
@@ -20,7 +20,7 @@ Outcome = Program | TreadleError | InternalError
 
 def outcomes(
     sources: list[Input], recipe: Recipe, executor: Executor | None, workers: int | None = None
-) -> Iterator[tuple[int, Outcome]]:
+) -> Generator[tuple[int, Outcome]]:
     """Each input's index and outcome, as it is finished. Files are read here, since a worker may not see them."""
     waiting: dict[int, Contents] = {}
     for index, source in enumerate(sources):

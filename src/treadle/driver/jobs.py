@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Protocol
 
-from treadle.driver import files, pipelines
+from treadle.driver import files, pipelines, saving
 from treadle.driver.collector import PausedCollector
-from treadle.driver.lazy import find
 from treadle.driver.linking import link_libraries
 from treadle.driver.targets import NVPTX, back_end_named, read_ptx_version
 from treadle.errors import OptionError
@@ -36,7 +35,7 @@ Contents = tuple[str | bytes, str]
 def contents_of(source: Input) -> Contents:
     if isinstance(source, Module):
         files.verify_if_touched(source)
-        return files.serialise(source, ".bc"), source.name
+        return saving.serialise(source, ".bc"), source.name
     if isinstance(source, bytes) or (isinstance(source, str) and "\n" in source):
         return source, "<input>"
     if isinstance(source, str | os.PathLike):
@@ -89,7 +88,8 @@ class Recipe:
         ingredients.append(libdevice and files.read_file(libdevice))
         for each in inputs:
             ingredients += contents_of(each) if isinstance(each, Module) else each
-        fetch: Callable[[list[str | bytes], Callable[[], bytes]], bytes] = find("driver.cache:fetch")
+        from treadle.driver.cache import fetch
+
         return Program(options.processor, fetch(ingredients, lambda: self._compile(source, instruments).data))
 
     def read(self, source: Module | Contents, instruments: Instruments | None = None) -> Module:

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Callable
 
 from treadle.analysis.requests import refuse_unmet_requests
 from treadle.analysis.target_info import TargetInfo
 from treadle.driver.collector import PausedCollector
-from treadle.driver.lazy import find
 from treadle.driver.linking import link_math_library
-from treadle.driver.targets import BACK_ENDS, BackEnd, back_end_for, back_end_named, mismatch, refuse_foreign_intrinsics
+from treadle.driver.targets import BACK_ENDS, back_end_for, back_end_named, mismatch, refuse_foreign_intrinsics
 from treadle.errors import InternalError, InvalidIRError, OptionError
 from treadle.ir.clone import copy_module
 from treadle.ir.layout import DataLayout
@@ -41,8 +39,9 @@ def _find_pass(name: str) -> Pass:
         known = known_passes()
     if name in known:
         return known[name]
-    near_names: Callable[[str, list[str]], list[str]] = find("driver.suggestions:near_names")
-    near = near_names(name, list(known))
+    import difflib
+
+    near = difflib.get_close_matches(name, list(known))
     raise OptionError(f"there is no pass '{name}'" + (f": did you mean {' or '.join(near)}?" if near else ""))
 
 
@@ -127,10 +126,13 @@ def lower(
     if architecture(module.triple) == "le32" and back_end.package == "x86_64":
         if optimising:  # only before, since afterwards it could remove a check that guards undefined behaviour
             Context(module, TargetInfo(), options.level, instruments).run(_optimiser(passes, None, options))
-        find("passes.sandbox:sandbox")(module)
+        from treadle.passes.sandbox import sandbox
+
+        sandbox(module)
         optimising = False
     elif back_end is not own:
-        retarget: Callable[[Module, BackEnd, Options], Module] = find("driver.retargeting:retarget")
+        from treadle.driver.retargeting import retarget
+
         start, module = time.perf_counter(), retarget(module, back_end, options)
         if instruments is not None:
             instruments.finish("retarget", module, time.perf_counter() - start)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 from typing import Final
 
 from treadle.ir.module import Function
@@ -38,8 +37,9 @@ INLINE: Final = Pass(
 
 
 def _print_evolution(function: Function, context: Context) -> bool:
-    report = importlib.import_module("treadle.passes.print_evolution")  # with the printer, which few runs load
-    context.instruments.report(report.describe_evolution(function))
+    from treadle.passes.print_evolution import describe_evolution  # with the printer, which few runs load
+
+    context.instruments.report(describe_evolution(function))
     return False
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import sys
 import time
 from collections.abc import Callable
@@ -140,7 +139,8 @@ class Context:
             error.add_note(f"in pass {_describe(step, function)}")
             raise
         if instruments.print_after_all:
-            printer = importlib.import_module("treadle.formats.llvm.printer")  # most runs never load it
+            from treadle.formats.llvm import printer  # most runs never load it
+
             text = printer.print_module(self.module) if function is None else printer.print_function(function)
             instruments.report(f"; *** IR Dump After {_describe(step, function)} ***\n{text}")
         return changed

@@ -17,6 +17,7 @@ from treadle.driver.jobs import Input, contents_of
 from treadle.driver.targets import NVPTX, back_end_for, back_end_named
 from treadle.errors import LaunchError, OptionError, UnsupportedError
 from treadle.formats.ptx.heads import parse_kernel_heads
+from treadle.formats.table import PTX, SPIRV, format_of
 from treadle.ir.clone import copy_module
 from treadle.ir.module import Function, Module
 from treadle.ir.triples import TripleChoice
@@ -156,12 +157,12 @@ def _load(source: Input | Program, name: str | None, device: str, settings: Sett
             choice.settle(module)
     else:
         data, label = (source.data, f"<{source.target}>") if isinstance(source, Program) else contents_of(source)
-        text = (data if isinstance(data, str) else data.decode(errors="replace")).removeprefix("\ufeff")
-        if device == "cuda" and files.is_ptx(text):
+        if device == "cuda" and format_of(data) is PTX:
+            text = data.removeprefix("\ufeff") if isinstance(data, str) else data.decode("utf-8-sig", "replace")
             kernel = _find_kernel(parse_kernel_heads(text, label), name)
             return kernel, runtime.load_ptx(text, kernel, settings)
         module = files.read_module(data, label, choice)
-        if device == "opencl" and isinstance(data, bytes) and data.startswith(files.SPIRV):
+        if device == "opencl" and isinstance(data, bytes) and format_of(data) is SPIRV:
             kernel = _find_kernel(module, name)
             return kernel, runtime.OpenclKernel(data, kernel, settings)
     own = module.function(name or "")  # a kernel that takes its alias's name answers to its own too

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import importlib
-from types import ModuleType
-
 from treadle.analysis.target_info import TargetInfo
-from treadle.errors import LinkError, OptionError
+from treadle.errors import LinkError
+from treadle.formats.table import format_of
 from treadle.ir.module import Function, Module
-from treadle.ir.triples import TripleChoice
 from treadle.passes.manager import Pass
 
 
@@ -60,22 +57,7 @@ class Program:
     @property
     def text(self) -> str:
         """PTX, SPIR-V's assembly, or LLVM's text. An object has none."""
-        data, name = self.data, f"<{self.target}>"
-        text: str
-        if self.target.startswith("spirv"):
-            text = _format("spirv.assembly").disassemble(data, name)
-        elif data.startswith(b"BC"):
-            module = _format("llvm.bitcode.reader").read_bitcode(data, name, TripleChoice(), False)
-            text = _format("llvm.printer").print_module(module)
-        elif data.startswith(b"\x7fELF"):
-            raise OptionError(f"a program for {self.target} is an ELF object, and has no text")
-        else:
-            text = data.decode("utf-8", "surrogateescape")
-        return text
-
-
-def _format(name: str) -> ModuleType:
-    return importlib.import_module(f"treadle.formats.{name}")
+        return format_of(self.data).as_text(self.data, f"<{self.target}>")
 
 
 class MathLibrary:

@@ -9,7 +9,7 @@ import pytest
 import treadle
 from support import oracles
 from support.modules import SAMPLES, debug_build
-from treadle.driver.files import serialise
+from treadle.driver.saving import serialise
 from treadle.formats.bitstream.writer import BitWriter
 from treadle.formats.llvm.bitcode import codes
 from treadle.ir import opcodes as op

@@ -7,7 +7,8 @@ import pytest
 import treadle
 from support import oracles
 from support.modules import SAMPLES, canonical, debug_build
-from treadle.driver.files import read_module, serialise
+from treadle.driver.files import read_module
+from treadle.driver.saving import serialise
 from treadle.ir.clone import copy_module
 
 SOURCES = {

@@ -10,7 +10,7 @@ import pytest
 import treadle
 from support import oracles
 from support.pexes import HEADER, Nested, freeze, from_records
-from treadle.driver.files import serialise
+from treadle.driver.saving import serialise
 from treadle.formats.bitstream.writer import BitWriter
 from treadle.formats.pnacl.abi import violations
 from treadle.formats.pnacl.reader import read_pexe

@@ -14,7 +14,7 @@ import treadle
 from support import oracles
 from support.spirv import opencl_ir, written
 from treadle.analysis.verifier import verify_module
-from treadle.driver.files import serialise
+from treadle.driver.saving import serialise
 from treadle.formats.spirv.assembly import disassemble
 from treadle.formats.spirv.binary import Binary, WordSource
 from treadle.formats.spirv.reader import read_spirv

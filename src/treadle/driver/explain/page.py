@@ -12,9 +12,10 @@ import tempfile
 from dataclasses import asdict
 from pathlib import Path
 
-from treadle.driver import files, pipelines
+from treadle.driver import files, pipelines, saving
 from treadle.driver.explain.recorder import Line, Recorder
 from treadle.driver.jobs import Contents, Recipe
+from treadle.formats.table import decode, format_of
 from treadle.ir.metadata import file_of
 from treadle.ir.module import Module
 from treadle.passes.manager import Instruments
@@ -54,9 +55,9 @@ def explain(contents: Contents, recipe: Recipe) -> bytes:
 def _as_text(contents: Contents) -> tuple[str, str]:
     """A binary input is shown, and compiled, as LLVM's text."""
     data, name = contents
-    if isinstance(data, bytes) and files.is_binary(data):
-        return files.serialise(files.read_module(data, name), ".ll").decode(errors="surrogateescape"), name
-    return data if isinstance(data, str) else files.decode(data, name), name
+    if format_of(data).magic:
+        return saving.serialise(files.read_module(data, name), ".ll").decode(errors="surrogateescape"), name
+    return decode(data, name), name
 
 
 def _original_sources(module: Module, folder: Path) -> dict[str, str]:

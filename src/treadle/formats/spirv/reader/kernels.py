@@ -78,7 +78,7 @@ def read_mode(ids: Ids, kernel: Function, operation: Operation) -> None:
     elif name == "ContractionOff":
         module.named_metadata.pop("opencl.enable.FP_CONTRACT", None)
     elif name != "VecTypeHint":
-        if name not in (*IR_DEFAULTS, *CHANGING_RESULTS, *FOR_THE_DRIVER):
+        if name not in {*IR_DEFAULTS, *CHANGING_RESULTS, *FOR_THE_DRIVER}:
             raise operation.refusal(f"the execution mode {name}")
         operands: list[Metadata | None] = [MDValue(kernel)]
         operands += numbers_node(module, [(modes.find(name) or row).number, *given]).operands
