@@ -102,8 +102,9 @@ def test_inductor_is_not_imported_until_the_program_imports_it():
 import sys, treadle.integrations.triton as integration
 integration.install("sim")
 assert "torch._inductor" not in sys.modules
-from torch._inductor import async_compile, codecache
-changed = async_compile.SubprocPool.submit, codecache.CacheBase.get_system
+from torch._inductor import async_compile, autotune_process, codecache
+changed = [async_compile.SubprocPool.submit, codecache.CacheBase.get_system]
+changed += [autotune_process.TuningProcess.put, autotune_process.AutotuneProcessPool.submit]
 assert all(each.__module__.startswith("treadle") for each in changed)
 integration.uninstall()
 assert async_compile.SubprocPool.submit.__module__.startswith("torch")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import importlib
 import importlib.machinery
 import importlib.metadata
@@ -12,10 +13,16 @@ from collections.abc import Callable, Iterator, Sequence
 from types import ModuleType
 from typing import Any
 
+from treadle.driver import cache
 from treadle.errors import UnsupportedError
 
 _ABSENT = object()
 _SYSTEMS = {"linux": "Linux", "win32": "Windows"}
+
+
+def cache_key(simulating: bool) -> str:
+    """Keeps this build's code apart from all other code in a front end's caches."""
+    return f"treadle-{'sim' if simulating else 'cuda'}-{hashlib.sha256(cache.build().encode()).hexdigest()[:32]}"
 
 
 class Seams:
@@ -101,7 +108,8 @@ class _ImportWatcher:
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> importlib.machinery.ModuleSpec | None:
-        spec = importlib.machinery.PathFinder.find_spec(name, path, target) if name == self._module else None
+        later = sys.meta_path[sys.meta_path.index(self) + 1 :] if name == self._module else []  # other watchers too
+        spec = next(filter(None, (finder.find_spec(name, path, target) for finder in later)), None)
         if spec is not None:
             loader: Any = spec.loader
             execute = loader.exec_module

@@ -8,7 +8,7 @@ from typing import Any
 from treadle.errors import UnsupportedError
 from treadle.integrations.numba import compiler
 from treadle.integrations.numba.driver import CAPABILITY
-from treadle.integrations.seams import Seams
+from treadle.integrations.seams import Seams, cache_key
 
 _STAGES = "numba_cuda_mlir.mlir_optimization"
 _DRIVER = "numba_cuda_mlir.numba_cuda.cudadrv"
@@ -39,8 +39,9 @@ def install(seams: Seams, has_gpu: bool) -> None:
     seams.replace(f"{_STAGES}:_compile_to_ptx", to_ptx, "llvm_ir cc libdevice nvvm_opts")
     seams.replace(f"{_STAGES}:_compile_to_ltoir", compiler.refuse_lto_ir)
     seams.replace(f"{_DRIVER}.nvrtc:compile", compiler.refuse_cuda_source, "src name")
+    ours = cache_key(not has_gpu)  # this cache keeps machine code, which must not outlive the treadle that made it
     key: Any = seams.replace(
-        "numba_cuda_mlir.caching:MLIRCache._index_key", lambda *given: (*key(*given), "treadle", has_gpu), "self sig"
+        "numba_cuda_mlir.caching:MLIRCache._index_key", lambda *given: (*key(*given), ours), "self sig"
     )
     if not has_gpu:
         _compile_alone(seams)

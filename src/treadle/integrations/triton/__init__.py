@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from treadle.errors import DeviceError, OptionError
 from treadle.integrations import gpus
-from treadle.integrations.seams import Seams
+from treadle.integrations.seams import Seams, cache_key
 from treadle.integrations.triton import compiler, driver, inductor
 
 __all__ = ["install", "uninstall"]
@@ -31,7 +31,7 @@ def install(device: str = "auto", *, checks: bool = True, limit: int | None = No
             raise DeviceError("Triton finds no NVIDIA GPU")
         if _SEAMS.find("triton.knobs:runtime.interpret"):
             raise OptionError("TRITON_INTERPRET is set, so Triton would compile nothing: unset it")
-        _replace_compiler(simulating, compiler.cache_key(simulating))
+        _replace_compiler(simulating, cache_key(simulating))
         if simulating:
             driver.install(_SEAMS, checks, limit)
         inductor.start_afresh()

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import hashlib
 import re
 from typing import Any
 
-from treadle.driver import api, cache
+from treadle.driver import api
 from treadle.integrations.seams import Seams
 from treadle.targets.nvptx.machine import processor_for, spell_version
 
@@ -18,10 +17,6 @@ def to_ptx(text: str, capability: int, version: int, fuse: bool, use_cache: bool
     """Triton has optimised the IR, so this only generates code. It has also chosen its instructions for `version`."""
     target = processor_for(capability)
     return api.compile(text, target, passes=[], fma=fuse, ptx_version=spell_version(version), cache=use_cache).text
-
-
-def cache_key(simulating: bool) -> str:
-    return f"treadle-{'sim' if simulating else 'cuda'}-{hashlib.sha256(cache.build().encode()).hexdigest()[:32]}"
 
 
 def install(seams: Seams, simulating: bool, key: str) -> None:

@@ -10,20 +10,26 @@ from typing import Any
 
 from treadle.integrations.seams import Seams
 
+_CACHES = "torch._inductor.codecache"
+_TUNING = "torch._inductor.autotune_process"
 # The methods that hand a job to another process, which is their first argument.
 _SUBMITTERS = [
     "torch._inductor.compile_worker.subproc_pool:SubprocPool.submit",
     "torch._inductor.compile_worker.tracked_process_pool:TrackedProcessPoolExecutor.submit",
-    "torch._inductor.autotune_process:TuningProcess.put",
-    "torch._inductor.autotune_process:AutotuneProcessPool.submit",
+    f"{_TUNING}:TuningProcess.put",
 ]
-_CACHES = "torch._inductor.codecache"
 
 
 def install(seams: Seams, key: str, run_in_worker: Callable[..., object]) -> None:
     """`run_in_worker` takes a job and its arguments, and must be fit to pickle."""
     for path in _SUBMITTERS:
         seams.once_imported(path.partition(":")[0], functools.partial(_wrap_jobs, seams, path, run_in_worker))
+
+    def wrap_tuning_pool() -> None:
+        if hasattr(sys.modules[_TUNING], "AutotuneProcessPool"):  # an older PyTorch has no such workers
+            _wrap_jobs(seams, f"{_TUNING}:AutotuneProcessPool.submit", run_in_worker)
+
+    seams.once_imported(_TUNING, wrap_tuning_pool)
     seams.once_imported(_CACHES, functools.partial(_extend_keys, seams, key))
 
 
