@@ -22,6 +22,7 @@ from treadle.targets.nvptx.reflect import resolve_reflection
 from treadle.targets.target import MathLibrary, Options
 
 _FILE: Final = "nvvm/libdevice/libdevice.10.bc"
+_SYSTEMS_WITH_WHEEL: Final = ("linux", "win32")  # named, or mypyc would settle the test as it compiles
 _ADVICE: Final = "install treadle's extra 'cuda' (or just: pip install nvidia-nvvm), or set CUDA_HOME"
 _ADVICE_ELSEWHERE: Final = (
     "NVIDIA has no wheel for this system, but Linux's file serves. Run 'pip install --platform manylinux2014_aarch64"
@@ -58,7 +59,7 @@ class Libdevice(MathLibrary):
             return ""
 
     def missing(self, needed: Function) -> LinkError:
-        advice = _ADVICE if sys.platform in ("linux", "win32") else _ADVICE_ELSEWHERE
+        advice = _ADVICE if sys.platform in _SYSTEMS_WITH_WHEEL else _ADVICE_ELSEWHERE
         place = needed.users()[0].loc.place() if needed.users() else needed.loc.place()
         return LinkError(f"{needed} is in NVIDIA's libdevice, which was not found: {advice}", place)
 
