@@ -3,9 +3,6 @@
 Each is imported on first use, so that `import treadle` costs nothing.
 """
 
-import time
-
-_IMPORTED_AT = time.time_ns()
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from treadle.driver.api import compile, compile_many, load, parse, save, to_text

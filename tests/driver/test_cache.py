@@ -105,7 +105,7 @@ def test_a_replaced_libdevice_is_used_at_once_and_spoils_nothing(tmp_path, monke
 
 
 def test_a_process_that_is_older_than_treadle_s_files_shares_nothing(monkeypatch):
-    monkeypatch.setattr(cache, "_IMPORTED_AT", math.inf)
+    monkeypatch.setattr(cache, "IMPORTED_AT", math.inf)
     assert cache.build.__wrapped__() == cache.build.__wrapped__()
-    monkeypatch.setattr(cache, "_IMPORTED_AT", 0)
+    monkeypatch.setattr(cache, "IMPORTED_AT", 0)
     assert cache.build.__wrapped__() != cache.build.__wrapped__()

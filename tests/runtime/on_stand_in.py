@@ -42,11 +42,11 @@ class Variables:
 @pytest.fixture(autouse=True)
 def state():
     variables = Variables()
-    variables.set(launches=0, modules=0, stack=1024, faulted=0, live=0, context_waits=0)
+    variables.set(launches=0, modules=0, stack=1024, faulted=0, live=0)
     cuda.driver.cache_clear()
     yield variables
     gc.collect()
-    assert LIBRARY.leftovers() == 0 and variables["context_waits"] == 0
+    assert LIBRARY.leftovers() == 0
     variables.set(**variables.saved)
 
 
@@ -304,15 +304,26 @@ def test_a_named_gpu(state):
         treadle.Kernel(SCALE, device="cuda:2")
 
 
-@pytest.mark.parametrize("kind", ["interface", "default stream", "interface and DLPack", "DLPack"])
-def test_a_launch_waits_for_its_arrays_streams_and_no_others(kind):
-    own, other = 1 if kind == "default stream" else new_stream(), new_stream()
-    source, target, unrelated = OnGpu([0], **{"stream": own} if kind == "interface" else {}), OnGpu([0]), OnGpu([0])
+def test_a_launch_waits_for_the_streams_that_its_arrays_name_and_no_others():
+    own, other = new_stream(), new_stream()
+    source, target, unrelated = OnGpu([0], stream=own), OnGpu([0], stream=None), OnGpu([0])
     source.fill_later(5, own)
     unrelated.fill_later(1, other)
-    given = WithDlpack(source, own, "interface" in kind) if "DLPack" in kind else source
-    treadle.Kernel(SCALE).launch(1, 1, given, target, 2, 1)
+    treadle.Kernel(SCALE).launch(1, 1, source, target, 2, 1)
     assert target.now[0] == 10 and unrelated.now[0] == 0
+
+
+@pytest.mark.parametrize("is_queued", [False, True])
+@pytest.mark.parametrize("kind", ["interface", "interface and DLPack", "DLPack"])
+def test_an_array_that_names_no_stream(kind, is_queued):
+    """Any stream may be writing it. A launch that is given a stream waits only for its library's current one."""
+    current, stream = 1 if kind == "interface" else new_stream(), new_stream() if is_queued else None
+    source, target = OnGpu([0]), OnGpu([0], stream=None)
+    source.fill_later(5, current if is_queued else new_stream())
+    given = WithDlpack(source, current, "interface" in kind) if "DLPack" in kind else source
+    treadle.Kernel(SCALE).launch(1, 1, given, target, 2, 1, stream=stream)
+    call("cuStreamSynchronize", stream or 0)
+    assert target.now[0] == 10
 
 
 @pytest.mark.parametrize("attribute", [None, "cuda_stream", "ptr", "__cuda_stream__"])

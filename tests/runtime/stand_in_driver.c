@@ -21,12 +21,12 @@ enum { GPUS = 4, RELAXED = 2, PORTABLE_SHARED = 48 << 10 };
 
 int init_status, gpus = 1, driver_version = 13000, ptx_version = 90, capability[GPUS] = {86, 86, 86, 86};
 int most_shared = 99 << 10, static_shared, registers = 24, most_threads = 1024, most_stack = 512 << 10, stack_clamps;
-int stack[GPUS] = {1024, 1024, 1024, 1024}, modules[GPUS], launches[GPUS], faulted[GPUS], context_waits;
+int stack[GPUS] = {1024, 1024, 1024, 1024}, modules[GPUS], launches[GPUS], faulted[GPUS];
 int last_cluster[3], last_cooperative, last_alignment, live;
 char last_header[100];
 
 typedef struct Work { struct Work *next; struct Event *after; void *from, *to; size_t size; float by; int is_kernel; } Work;
-typedef struct Stream { int device, capturing; long queued, done; Work *first, *last; } Stream;
+typedef struct Stream { struct Stream *older; int device, capturing; long queued, done; Work *first, *last; } Stream;
 typedef struct Event { int device, captured; Stream *stream; long position; } Event;
 typedef struct { int device, dynamic_shared, non_portable; char *ptx, name[100]; float table[4]; } Module;
 typedef struct Allocation { struct Allocation *next; char *at; size_t size; int device, managed; } Allocation;
@@ -34,7 +34,7 @@ typedef struct { int id, padding; unsigned value[16]; } Attribute;
 typedef struct { unsigned grid[3], block[3], shared; void *stream; Attribute *attributes; unsigned count; } Config;
 
 static int contexts[GPUS] = {0, 1, 2, 3}, captures;
-static Stream legacy[GPUS] = {{0}, {1}, {2}, {3}};
+static Stream legacy[GPUS] = {{0, 0}, {0, 1}, {0, 2}, {0, 3}}, *newest;
 static Allocation *allocations;
 static __thread int *current[16], depth, mode;
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
@@ -66,7 +66,6 @@ int cuCtxGetCurrent(void **context) { *context = depth ? current[depth - 1] : 0;
 int cuCtxGetDevice(int *device) { return depth ? (*device = DEVICE, 0) : INVALID_CONTEXT; }
 int cuCtxPushCurrent(void *context) { current[depth++] = context; return 0; }
 int cuCtxPopCurrent(void **context) { return depth ? (depth--, 0) : INVALID_CONTEXT; }
-int cuCtxSynchronize(void) { IN_CONTEXT; context_waits++; return captures ? CAPTURE_UNSUPPORTED : 0; }
 int cuCtxGetLimit(size_t *value, int which) { IN_CONTEXT; *value = stack[DEVICE]; return which ? INVALID_VALUE : 0; }
 
 int cuCtxSetLimit(int which, size_t value) {
@@ -102,6 +101,16 @@ static void finish(Stream *stream, long position) {
 int cuStreamCreate(Stream **stream, unsigned flags) {
   IN_CONTEXT;
   *stream = calloc(1, sizeof **stream), (*stream)->device = DEVICE, live++;
+  (*stream)->older = newest, newest = *stream;
+  return 0;
+}
+
+int cuCtxSynchronize(void) {
+  IN_CONTEXT;
+  if (captures) return CAPTURE_UNSUPPORTED;
+  for (Stream *each = newest; each; each = each->older)
+    if (each->device == DEVICE) finish(each, each->queued);
+  finish(legacy + DEVICE, legacy[DEVICE].queued);
   return 0;
 }
 

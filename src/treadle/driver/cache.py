@@ -21,7 +21,7 @@ from pathlib import Path
 
 import platformdirs
 
-from treadle import _IMPORTED_AT
+from treadle.driver import IMPORTED_AT
 from treadle.driver.files import write_file
 from treadle.errors import OptionError, TreadleError
 
@@ -128,6 +128,6 @@ def build() -> str:
     """A new release or an edit changes these, and the version would miss an edit."""
     files = {path: path.stat() for path in sorted(Path(__file__).parents[1].rglob("*.py"))}
     lines = [f"{path} {status.st_size} {status.st_mtime_ns}" for path, status in files.items()]
-    if any(_IMPORTED_AT < status.st_mtime_ns <= time.time_ns() for status in files.values()):
+    if any(IMPORTED_AT < status.st_mtime_ns <= time.time_ns() for status in files.values()):
         lines.append(os.urandom(16).hex())  # this process may run older code than the files have, so it shares nothing
     return "\n".join(lines)

@@ -61,7 +61,7 @@ NVPTX: Final = BackEnd(
 BACK_ENDS: Final = [
     NVPTX,
     BackEnd(
-        "spir", "spirv64", "spirv64", ".spv", "spir64-unknown-unknown", ["spir64", "spirv64"], ("llvm.spv.",),
+        "spir", "spirv64", "spirv64", ".spv", "spir64-unknown-unknown", ["spir64", "spirv64", "spirv"], ("llvm.spv.",),
         lift="from_opencl", lower="to_opencl",
     ),
     BackEnd(

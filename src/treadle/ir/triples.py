@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING, Final
 
 from treadle.ir.layout import DataLayout
@@ -20,6 +21,7 @@ _DEFAULTS: Final = {
     "spir64": f"e-{_SPIR}-G1",
     "spir": f"e-p:32:32-{_SPIR}-G1",
     "spirv64": f"e-{_SPIR}-n8:16:32:64-G1",
+    "spirv": f"e-{_SPIR}-n8:16:32:64-G10",
     "spirv32": f"e-p:32:32-{_SPIR}-n8:16:32:64-G1",
     "amdgcn": (
         "e-m:e-p:64:64-p1:64:64-p2:32:32-p3:32:32-p4:64:64-p5:32:32-p6:32:32-p7:160:256:256:32-p8:128:128:128:48-"
@@ -48,7 +50,15 @@ COMMON_LAYOUT: Final = "i64:64-i128:128"
 
 
 def architecture(triple: str) -> str:
-    return triple.partition("-")[0]
+    """Without the version that SPIR-V's may end in, as `spirv64v1.2` and `spirv1.5` do."""
+    name = triple.partition("-")[0]
+    return re.sub(r"(?<=\d)v1\.\d$|1\.\d$", "", name) if spirv_version(triple) >= 0 else name
+
+
+def spirv_version(triple: str) -> int:
+    """The minor version that a triple names, or -1."""
+    found = re.match(r"spirv(?:32v|64v)?1\.(\d)(?:-|$)", triple) if triple.startswith("spirv") else None
+    return -1 if found is None else int(found[1])
 
 
 def written_triple(triple: str) -> str:
@@ -90,7 +100,7 @@ class TripleChoice:
             DataLayout(layout)  # a malformed one is an error all the same
             triple, layout = self.triple or triple, layout if self.keeps_layout else ""
         if self.architecture:
-            triple = self.architecture + triple[len(architecture(triple)) :]
+            triple = self.architecture + triple[len(triple.partition("-")[0]) :]
         if self.fallback and architecture(triple) in ("", "unknown"):
             triple = self.fallback
         module.set_target(triple, layout)

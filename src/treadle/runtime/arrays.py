@@ -33,6 +33,7 @@ def buffer_of(array: Any, label: str) -> Buffer:
         raise LaunchError(f"{label} must be a NumPy array, or one with DLPack or on the GPU, and is {kind_of(array)}")
     buffer = _of_dlpack(array, label) if interface is None else _of_interface(interface, label)
     if buffer.host is None and "stream" not in (interface or {}):
+        buffer.names_stream = False
         if has_dlpack:
             buffer.hand_over = lambda stream: _capsule(array, stream or LEGACY_STREAM, label)
         else:

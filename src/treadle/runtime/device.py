@@ -25,6 +25,7 @@ class Buffer:
     # What is still being written to an array on a GPU: the work of a stream, or what `hand_over` has a stream wait for.
     stream: int | None = None
     hand_over: Callable[[int], object] | None = None
+    names_stream: bool = True  # false if its library does not say which stream writes it, as PyTorch does not
     owner: object = None  # what keeps the memory alive
 
     @property

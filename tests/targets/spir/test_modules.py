@@ -2,9 +2,11 @@
 
 import re
 
+import numpy as np
 import pytest
 
 import treadle
+from support import oracles
 from support.cases import OPENCL
 from support.spirv import TRIPLE, declared, listing, opencl_ir, peer_read, written
 from treadle.formats.spirv.reader import read_spirv
@@ -222,3 +224,23 @@ def test_32_bit_modules():
 def test_what_has_no_name_cannot_be_imported(declaration, use):
     with pytest.raises(treadle.UnsupportedError, match="a declaration without a name"):
         written(kernel(f"%r = {use}\nstore i32 %r, ptr addrspace(1) %p", before=declaration))
+
+
+@pytest.mark.parametrize(
+    ("triple", "bits"), [("spirv64v1.2", 64), ("spirv32v1.2", 32), ("spirv", 64), ("spirv1.2", 64)]
+)
+def test_a_triple_may_name_a_version_or_no_width(triple, bits):
+    text = f"""target triple = "{triple}-unknown-unknown"
+    define spir_kernel void @k(ptr addrspace(1) %p, i32 %x) {{
+      %y = add nsw i32 %x, 1
+      store i32 %y, ptr addrspace(1) %p
+      ret void
+    }}"""
+    program = treadle.compile(text, f"spirv{bits}")
+    oracles.run("spirv-val", "--target-env", "spv1.2" if "1.2" in triple else "spv1.6", "-", stdin=program.data)
+    for source in (text, program, treadle.compile(text, "sm_80")):
+        out = np.zeros(1, np.int32)
+        treadle.Kernel(source, device="sim").launch(1, 1, out, 6)
+        assert out == 7
+    with pytest.raises(treadle.UnsupportedError, match="Vulkan"):
+        treadle.compile(text.replace("-unknown-unknown", "-unknown-vulkan1.3"), f"spirv{bits}")

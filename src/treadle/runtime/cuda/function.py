@@ -91,6 +91,8 @@ class GpuFunction:
             self.prepare(launch, is_capturing)
             if not is_capturing:  # a graph cannot wait for work outside it
                 streams.wait_for_arrays(cuda, stream, launch.buffers)
+            if given is None and not all(buffer.names_stream for buffer in launch.buffers):
+                cuda.call("cuCtxSynchronize")
             if waits:
                 with memory.staged(cuda, launch, stream) as parameters:
                     self.start(launch, parameters, stream)

@@ -1,4 +1,4 @@
-"""Puts a launch after the work that writes its arrays, with no wait for anything else in the context."""
+"""Puts a launch after the work that writes its arrays."""
 
 from __future__ import annotations
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 from typing import Final
 
 from treadle.analysis.loops import loops_of
+from treadle.errors import UnsupportedError
 from treadle.formats.spirv.grammar import LATEST_VERSION
 from treadle.formats.spirv.opencl import from_opencl
 from treadle.formats.spirv.operators import EXTENSIONS
@@ -16,6 +17,7 @@ from treadle.formats.spirv.writer import write_spirv
 from treadle.formats.spirv.writer.bodies import unrolling_of
 from treadle.formats.spirv.writer.needs import Settings
 from treadle.ir.module import Function, Module
+from treadle.ir.triples import spirv_version
 from treadle.passes.dce import DCE
 from treadle.passes.infer_address_spaces import INFER_ADDRESS_SPACES
 from treadle.passes.loop_forms import simplify_loops
@@ -69,7 +71,10 @@ PASSES: Final = [EXPAND_PAIRS, *_LOWERING]
 
 class SpirTarget(Target):
     def __init__(self, triple: str, options: Options) -> None:
+        if "vulkan" in triple:
+            raise UnsupportedError(f"the triple '{triple}' is for Vulkan's shaders, and treadle writes only kernels")
         versions = [number for number in range(LATEST_VERSION) if f"+spirv1.{number}" in options.features]
+        versions += [spirv_version(triple)] if spirv_version(triple) >= 0 else []
         extensions = [name for name in EXTENSIONS if "+" + name in options.features]
         lacking = [name for name in OPTIONAL if "-" + name in options.features]
         version = min(versions, default=LATEST_VERSION)
