@@ -12,9 +12,10 @@ from treadle.ir import floats
 from treadle.ir import opcodes as op
 from treadle.ir.tables.builtins import NEAREST
 from treadle.ir.terms import Term, vector_of
-from treadle.ir.types import DOUBLE, FLOAT, Type
+from treadle.ir.types import DOUBLE, FLOAT, I32, Type
 
 _WHOLE: Final = f"u8|s8|{INTEGERS}"
+_PACKED_ONLY: Final = {kind: kind for kind in ("u2", "s2", "u4", "s4")}  # no register has these types
 _REAL: Final = "f16|bf16|f32|f64"
 _TO_WHOLE: Final = {"rni": "llvm.roundeven", "rzi": "llvm.trunc", "rmi": "llvm.floor", "rpi": "llvm.ceil"}
 
@@ -46,6 +47,17 @@ def _between_integers(o: Operation) -> Term:
         if bits - o.signed < value.bits - signed:
             value = value.call("llvm.smin" if signed else "llvm.umin", (1 << bits - o.signed) - 1)
     return value.resized(bits, signed)
+
+
+def _pack_saturated(o: Operation) -> Term:
+    """Two saturated values side by side, with as much of a third above them as fits."""
+    if not (o.has("pack") and o.has("sat")):
+        raise o.error(f"{o.spelling} needs .pack and .sat")
+    kind = o.choose(_PACKED_ONLY) if o.kinds[0] == "s32" else o.kinds[0]
+    bits = int(kind[1:])
+    low, high = (-(1 << bits - 1), (1 << bits - 1) - 1) if kind[0] == "s" else (0, (1 << bits) - 1)
+    a, b = (o.get(i, I32).call("llvm.smax", low).call("llvm.smin", high) & (1 << bits) - 1 for i in (1, 2))
+    return a << bits | b | o.get(3, I32) << 2 * bits if bits < 16 else a << bits | b
 
 
 def _to_integer(o: Operation) -> Term:
@@ -86,6 +98,10 @@ def _to_tensor_float(o: Operation) -> Term:
 
 ROWS: Final = [
     Row("cvt", f"{_WHOLE} {_WHOLE}", "sat", 2, _between_integers),
+    # The first row that fits is taken, and one fits without its modifiers, so these come after the plain forms.
+    Row("cvt", "u16|s16 s32", "pack sat", 3, _pack_saturated),
+    Row("cvt", "u8|s8 s32 b32", "pack sat", 4, _pack_saturated),
+    Row("cvt", "s32 b32", f"pack sat {' '.join(_PACKED_ONLY)}", 4, _pack_saturated),
     Row("cvt", f"{_WHOLE} {_REAL}", "rni rzi rmi rpi ftz sat", 2, _to_integer),
     Row("cvt", f"{_REAL} {_WHOLE}", "rn rz rm rp ftz sat", 2, _from_integer),
     Row("cvt", f"{_REAL} {_REAL}", "rn rz rm rp rni rzi rmi rpi ftz sat relu satfinite", 2, _between_reals),

@@ -6,7 +6,6 @@ from typing import Final
 
 from treadle.formats.ptx.operation import Operation, Row
 from treadle.ir import opcodes as op
-from treadle.ir import types
 from treadle.ir.terms import Term
 from treadle.ir.types import I1
 
@@ -99,13 +98,6 @@ def _dot_product(o: Operation) -> Term:
     return total
 
 
-def _pack_saturated(o: Operation) -> Term:
-    bits = o.type.bits
-    low, high = (-(1 << bits - 1), (1 << bits - 1) - 1) if o.signed else (0, (1 << bits) - 1)
-    a, b = (o.get(i, types.I32).call("llvm.smax", low).call("llvm.smin", high) & (1 << bits) - 1 for i in (1, 2))
-    return a << bits | b | (o.get(3, types.I32) << 16 if bits == 8 else 0)
-
-
 ROWS: Final = [
     Row("add sub", _PACKED, "", 3, _add),
     Row("add sub", "s32", "sat", 3, _add),
@@ -125,6 +117,4 @@ ROWS: Final = [
     Row("vabsdiff2 vabsdiff4", "u32|s32 u32|s32 u32|s32", "sat add", 4, _packed_differences),
     Row("dp4a", "u32|s32 u32|s32", "", 4, _dot_product),
     Row("dp2a", "u32|s32 u32|s32", "lo hi", 4, _dot_product),
-    Row("cvt", "u16|s16 s32", "pack sat", 3, _pack_saturated),
-    Row("cvt", "u8|s8 s32 b32", "pack sat", 4, _pack_saturated),
 ]
