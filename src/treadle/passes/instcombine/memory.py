@@ -21,8 +21,8 @@ def rewrite(b: Builder, inst: Instruction) -> Value | None:
         return None if inst.type.is_vector else _address(b, inst, first)
     if opcode == op.CALL:
         return None if inst.site.bundles or inst.flags & op.MUSTTAIL else _intrinsic(b, inst, first)
-    # Storing undef may leave what was there.
-    if opcode == op.STORE and isinstance(first, Undef) and inst.is_plain_access():
+    # Storing poison may leave what was there. Storing undef may not, since that might be poison.
+    if opcode == op.STORE and isinstance(first, Undef) and first.is_poison and inst.is_plain_access():
         return _erased(inst)
     return None
 

@@ -35,7 +35,8 @@ def expand_float(make: Maker, legality: Legality, name: str, inst: Instruction) 
     if name in _SYNONYMS:
         return make.call_on(f"llvm.{_SYNONYMS[name]}", given)
     if name in _TO_INTEGER:
-        return make.cast(op.FPTOSI, make.call_on(f"llvm.{_TO_INTEGER[name]}", given), inst.type)
+        whole = make.cast(op.FPTOSI, make.call_on(f"llvm.{_TO_INTEGER[name]}", given), inst.type)
+        return make.unary(op.FREEZE, whole)  # past the range these give some value, and not poison
     if name in ("fneg", "fabs", "copysign"):
         return _sign(make, name, given)
     if name == "canonicalize":
@@ -61,7 +62,7 @@ def expand_float(make: Maker, legality: Legality, name: str, inst: Instruction) 
         right = make.choose(make.compare(op.UNO, given[1], given[1]), left, given[1])
         return _extreme(make, name == "maximumnum", left, right)
     if name == "frem":
-        return _remainder(make, first, given[1])
+        return _remainder(make, make.unary(op.FREEZE, first), make.unary(op.FREEZE, given[1]))  # they decide a branch
     return _approximate(make, legality, name, first, flags)
 
 

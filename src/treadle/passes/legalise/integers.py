@@ -126,7 +126,7 @@ def expand_division(make: Maker, widest: Type, opcode: int, left: Value, right: 
         if isinstance(right, ConstantInt) and right.unsigned.bit_count() == 1:
             divisor = right.unsigned
             return make.lshr(left, divisor.bit_length() - 1) if opcode == op.UDIV else make.and_(left, divisor - 1)
-        return _long_division(make, widest, opcode, left, right)
+        return _long_division(make, widest, opcode, make.unary(op.FREEZE, left), right)  # it decides a branch
     unsigned = op.UDIV if opcode == op.SDIV else op.UREM
     negative = make.test(op.SLT, make.xor(left, right) if opcode == op.SDIV else left, 0)
     result = expand_division(make, widest, unsigned, _magnitude(make, left), _magnitude(make, right))
