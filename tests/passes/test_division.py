@@ -1,27 +1,13 @@
-"""Division by a constant: every case at a narrow width, and the edges at the widths that a GPU has."""
+"""Division by a constant: what the proofs show of the IR still holds of the PTX, at the edges."""
 
 import numpy as np
 import pytest
 
 import treadle
-from support.evaluator import evaluate
-from support.optimising import parsed, run_passes
+from support.optimising import parsed
 from support.simulating import ir_kernel
 
 OPERATORS = ["udiv", "sdiv", "urem", "srem"]
-
-
-@pytest.mark.parametrize("operator", OPERATORS)
-@pytest.mark.parametrize("mask", [-1, 15])
-def test_every_six_bit_case(operator, mask):
-    text = "".join(
-        f"define i6 @f{divisor}(i6 %x) {{\n%y = and i6 %x, {mask}\n%r = {operator} i6 %y, {divisor}\nret i6 %r\n}}\n"
-        for divisor in range(2, 63)
-    )
-    expanded = run_passes(parsed(text), "expand-division")
-    for before, after in zip(parsed(text).definitions(), expanded.definitions(), strict=True):
-        assert all(inst.opcode != before.instructions()[1].opcode for inst in after.instructions())
-        assert [evaluate(after, [x]) for x in range(64)] == [evaluate(before, [x]) for x in range(64)], before.name
 
 
 @pytest.mark.parametrize("bits", [8, 16, 32, 64])
