@@ -15,7 +15,7 @@ from setuptools.modified import newer
 SOURCE = Path("src/treadle")
 COMPILED = [
     "ir", "analysis", "formats", "passes", "driver",
-    *(f"targets/{name}" for name in ("target.py", "nvptx", "spir", "amdgpu", "x86_64")),
+    *(f"targets/{name}" for name in ("target.py", "nvptx", "spir", "amdgpu", "x86_64", "pnacl_sandbox")),
 ]  # fmt: skip
 # These gain nothing from it, or must stay open to `inspect`.
 INTERPRETED = [
@@ -23,9 +23,13 @@ INTERPRETED = [
     "driver/explain",
     "formats/ptx",
     "formats/spirv/grammar_table.py",
-    "ir/mangling.py",
+    "ir/gpu/mangling.py",
     "ir/terms.py",
-    "passes/print_evolution.py",
+    "passes/loops/print_evolution.py",
+    *(
+        f"targets/{name}"
+        for name in ("nvptx/lift.py", "spir/lift.py", "spir/lower.py", "spir/opencl", "amdgpu/lower.py")
+    ),
 ]
 
 
@@ -57,9 +61,15 @@ def separate_libraries():
     """A library for each module. In one library they share a numbered table of literals, so any edit changes all."""
     from mypyc.build import mypycify
 
-    files = ["--cache-dir=build/develop/types", *compiled_files()]
+    # They lie outside the package, or loading one from a package's own __init__ would import that package again.
+    groups = [([file], "_".join(Path(file).with_suffix("").parts[1:])) for file in compiled_files()]
     return mypycify(
-        files, separate=True, include_runtime_files=False, opt_level="1", debug_level="0", target_dir="build/develop/c"
+        ["--cache-dir=build/develop/types", *compiled_files()],
+        separate=groups,
+        include_runtime_files=False,
+        opt_level="1",
+        debug_level="0",
+        target_dir="build/develop/c",
     )
 
 

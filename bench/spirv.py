@@ -12,7 +12,7 @@ from peers import TESTS, best_times
 import treadle
 from treadle.driver import pipelines
 from treadle.driver.saving import serialise
-from treadle.passes.link import link
+from treadle.passes.modules.link import link
 from treadle.targets.target import Options
 
 PEER = TESTS.parent / ".venv-oracles/bin/llvm-spirv-19"

@@ -14,11 +14,12 @@ from treadle.analysis.verifier import verify_module as verify
 from treadle.driver import pipelines
 from treadle.driver.targets import NVPTX
 from treadle.errors import InvalidIRError, OptionError
-from treadle.ir import intrinsics, spaces
+from treadle.ir import intrinsics
 from treadle.ir import opcodes as op
 from treadle.ir.attributes import NO_ATTRIBUTE_LIST, Attributes
 from treadle.ir.builder import Builder
 from treadle.ir.constants import TRUE, Constant, ConstantFloat, ConstantInt
+from treadle.ir.gpu import spaces
 from treadle.ir.metadata import Location, Source
 from treadle.ir.module import Function, GlobalVariable, Module, called_function
 from treadle.ir.types import (

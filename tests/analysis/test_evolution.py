@@ -18,8 +18,8 @@ from treadle.analysis.verifier import verify_module
 from treadle.errors import InvalidIRError
 from treadle.ir import opcodes as op
 from treadle.ir.constants import ConstantInt
-from treadle.passes.expander import Expander
-from treadle.passes.print_evolution import describe_evolution
+from treadle.passes.loops.print_evolution import describe_evolution
+from treadle.passes.utilities.expander import Expander
 
 SEEDS = int(os.environ.get("TREADLE_FUZZ_CASES", "200"))
 

@@ -5,7 +5,7 @@ import random
 from support.optimising import gpu
 from support.prover.claims import SWEEP, Proofs, changed
 from support.prover.shapes import function_text
-from treadle.passes.division import EXPAND_DIVISION
+from treadle.passes.scalar.division import EXPAND_DIVISION
 
 PROOFS = Proofs()
 OPERATORS = ["udiv", "sdiv", "urem", "srem"]

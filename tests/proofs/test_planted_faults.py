@@ -9,15 +9,15 @@ from support.prover.sources import PACKAGE, import_sources, in_new_process
 # A file, its text and the wrong text, and the group that must notice.
 FAULTS = {
     "a wrapped sum keeps nsw": (
-        "passes/instcombine/arithmetic.py", "flags &= ~op.NSW", "pass",
+        "passes/scalar/instcombine/arithmetic.py", "flags &= ~op.NSW", "pass",
         "test_peepholes", "near_misses",
     ),
     "nsw is taken for nuw": (
-        "passes/instcombine/bitwise.py", "op.NUW if opcode == op.LSHR else op.NSW", "op.NUW | op.NSW",
+        "passes/scalar/instcombine/bitwise.py", "op.NUW if opcode == op.LSHR else op.NSW", "op.NUW | op.NSW",
         "test_peepholes", "integers shl nsw x, 1; lshr a, 1",
     ),
     "the magic number is rounded down": (
-        "passes/division.py", "-(-(1 << bits + shift) // divisor)", "(1 << bits + shift) // divisor",
+        "passes/scalar/division.py", "-(-(1 << bits + shift) // divisor)", "(1 << bits + shift) // divisor",
         "test_division", "by_a_constant udiv 64",
     ),
     "a sum is never negative": (

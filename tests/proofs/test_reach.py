@@ -9,9 +9,9 @@ from support.prover.rules import REPORT, Reporter
 from support.prover.sources import PACKAGE, import_sources, in_new_process
 
 SUBJECTS = {
-    "peepholes": "passes/instcombine/*.py",
+    "peepholes": "passes/scalar/instcombine/*.py",
     "legaliser": "passes/legalise/*.py",
-    "division": "passes/division.py",
+    "division": "passes/scalar/division.py",
     "known_bits": "analysis/known_bits.py",
     "ptx": " ".join(
         f"formats/ptx/instructions/{name}.py" for name in ("bits", "comparisons", "conversions", "integers", "reals")

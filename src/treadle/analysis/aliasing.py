@@ -21,7 +21,7 @@ from treadle.ir.effects import effects_of
 from treadle.ir.layout import DataLayout, is_scalable
 from treadle.ir.metadata import MDNode
 from treadle.ir.module import GlobalVariable
-from treadle.ir.rules import accessed_type
+from treadle.ir.typing_rules import accessed_type
 from treadle.ir.values import Argument, Block, Instruction, Value
 
 UNKNOWN_SIZE: Final = -1  # any part of the object, before or after the pointer

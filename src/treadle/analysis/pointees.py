@@ -8,7 +8,7 @@ telling use, or of a pointer that it is copied from or to, and failing all that 
 from __future__ import annotations
 
 from treadle.ir import opcodes as op
-from treadle.ir import rules
+from treadle.ir import typing_rules
 from treadle.ir.attributes import Attributes
 from treadle.ir.module import GlobalValue, Module, called_function
 from treadle.ir.types import I8, Type
@@ -24,7 +24,7 @@ def stated_pointee(value: Value) -> Type | None:
     if value.opcode == op.ALLOCA:
         return value.source_type
     if value.opcode == op.GEP:
-        return rules.indexed_type(value.source_type, value.operands)
+        return typing_rules.indexed_type(value.source_type, value.operands)
     return None
 
 
@@ -41,7 +41,7 @@ def wanted_pointee(user: Instruction, index: int) -> Type | None:
     if opcode == op.GEP:
         return user.source_type if index == 0 else None
     if op.LOAD <= opcode <= op.ATOMIC_RMW:
-        return rules.accessed_type(user) if index == int(opcode == op.STORE) else None
+        return typing_rules.accessed_type(user) if index == int(opcode == op.STORE) else None
     if op.is_call(opcode):
         is_callee = index == len(user.operands) - 1
         return user.source_type if is_callee else attribute_pointee(user.site.attributes.parameter(index))

@@ -12,7 +12,7 @@ from treadle.cli.common import Parser, instruments_of, output_for, read, report_
 from treadle.driver import pipelines, saving
 from treadle.driver.targets import NVPTX
 from treadle.ir.triples import TripleChoice
-from treadle.passes.link import internalise, link
+from treadle.passes.modules.link import internalise, link
 from treadle.targets.target import Options
 
 

@@ -17,8 +17,8 @@ from treadle.formats.pnacl.codes import MAGIC
 from treadle.formats.pnacl.reader import read_pexe
 from treadle.formats.pnacl.writer import write_pexe
 from treadle.ir.module import Module
-from treadle.passes.sandbox import sandbox
-from treadle.passes.sandbox.interface import SPACE
+from treadle.targets.pnacl_sandbox import sandbox
+from treadle.targets.pnacl_sandbox.interface import SPACE
 from treadle.targets.target import Options
 
 _LOCAL_NAMES = "allow-local-symbol-tables"

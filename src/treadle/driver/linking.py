@@ -16,11 +16,11 @@ from treadle.ir import opcodes as op
 from treadle.ir.clone import copy_module
 from treadle.ir.layout import DataLayout
 from treadle.ir.module import Function, GlobalValue, Module
-from treadle.ir.rules import accessed_type
 from treadle.ir.types import ARRAY, STRUCT, Type
-from treadle.passes.link import internalise, link
+from treadle.ir.typing_rules import accessed_type
 from treadle.passes.manager import Context
-from treadle.passes.string_functions import define_string_functions, missing_string_functions
+from treadle.passes.modules.link import internalise, link
+from treadle.passes.modules.string_functions import define_string_functions, missing_string_functions
 from treadle.targets.target import MathLibrary, Options
 
 # A math library stays open, with the bodies that have been read so far, for as long as its file holds the same bytes.

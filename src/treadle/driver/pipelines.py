@@ -16,9 +16,9 @@ from treadle.ir.layout import DataLayout
 from treadle.ir.module import Module
 from treadle.ir.triples import COMMON_LAYOUT, TripleChoice, architecture
 from treadle.passes import catalogue
-from treadle.passes.aliases import resolve_aliases
 from treadle.passes.manager import Context, Instruments, Pass
-from treadle.passes.string_functions import define_string_functions
+from treadle.passes.modules.aliases import resolve_aliases
+from treadle.passes.modules.string_functions import define_string_functions
 from treadle.targets.target import Options, Program, Target
 
 Passes = str | list[Pass | str]
@@ -126,7 +126,7 @@ def lower(
     if architecture(module.triple) == "le32" and back_end.package == "x86_64":
         if optimising:  # only before, since afterwards it could remove a check that guards undefined behaviour
             Context(module, TargetInfo(), options.level, instruments).run(_optimiser(passes, None, options))
-        from treadle.passes.sandbox import sandbox
+        from treadle.targets.pnacl_sandbox import sandbox
 
         sandbox(module)
         optimising = False

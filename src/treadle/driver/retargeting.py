@@ -18,30 +18,30 @@ from treadle.targets.target import MathOptions, Options
 def to_neutral(module: Module, math: MathOptions) -> Module | None:
     """Uses up the module. None if no lift takes its triple."""
     source = back_end_for(module.triple)
-    if source is None or not source.lift:
+    if source is None or not source.lifts:
         return None
     if source is NVPTX:
         localise_shared_tables(module, Context(module, TargetInfo(), 0))
-        find(f"targets.retarget.{source.lift}:lift_math")(module)
+        find(f"targets.{source.package}.lift:lift_math")(module)
         library = source.library(Options(source.example, math=math))
         assert library is not None
         library.before_linking = []  # the other vendor's library serves those operations
         link_math_library(Context(module, TargetInfo(), 0), library, True)
-    lifted: Module = find(f"targets.retarget.{source.lift}:lift")(module)
+    lifted: Module = find(f"targets.{source.package}.lift:lift")(module)
     return lifted
 
 
 def retarget(module: Module, back_end: BackEnd, options: Options) -> Module:
     """Uses up the module."""
     bits, wanted = module.layout.pointer_bits(), default_layout(back_end.triple).pointer_bits()
-    if back_end.lower and bits != wanted:
+    if back_end.lowers and bits != wanted:
         raise mismatch(module, options.processor, f"its pointers have {bits} bits, and those of the target {wanted}")
-    neutral = to_neutral(module, options.math) if back_end is NVPTX or back_end.lower else None
+    neutral = to_neutral(module, options.math) if back_end is NVPTX or back_end.lowers else None
     if neutral is None:
         raise mismatch(module, options.processor)
     moved: Module = neutral
     if back_end is not NVPTX:
-        moved = find(f"targets.retarget.{back_end.lower}:lower")(neutral, back_end.triple)
+        moved = find(f"targets.{back_end.package}.lower:lower")(neutral, back_end.triple)
     try:
         verify_module(moved)
     except InvalidIRError as error:

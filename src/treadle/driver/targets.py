@@ -24,8 +24,8 @@ class BackEnd:
         triple: str,
         architectures: list[str],
         intrinsics: tuple[str, ...],
-        lift: str = "",
-        lower: str = "",
+        lifts: bool = False,
+        lowers: bool = False,
         has_library: bool = False,
     ) -> None:
         self.package = package
@@ -35,8 +35,8 @@ class BackEnd:
         self.triple = triple  # for a module that has none
         self.architectures = architectures
         self.intrinsics = intrinsics  # how the names of its own begin, which no other back end takes
-        self.lift = lift  # the modules of `targets.retarget` that lead from this target to neutral IR, and back
-        self.lower = lower
+        self.lifts = lifts  # whether its package has the module `lift`, which leads to neutral IR
+        self.lowers = lowers  # and `lower`, which leads back
         self.has_library = has_library
 
     def create(self, triple: str, options: Options) -> Target:
@@ -56,21 +56,21 @@ class BackEnd:
 # fmt: off
 NVPTX: Final = BackEnd(
     "nvptx", r"sm_\d+[af]?", "sm_90", ".ptx", "nvptx64-nvidia-cuda", ["nvptx64", "nvptx"], ("llvm.nvvm.", "treadle."),
-    lift="from_nvvm", has_library=True,
+    lifts=True, has_library=True,
 )
 BACK_ENDS: Final = [
     NVPTX,
     BackEnd(
         "spir", "spirv64", "spirv64", ".spv", "spir64-unknown-unknown", ["spir64", "spirv64", "spirv"], ("llvm.spv.",),
-        lift="from_opencl", lower="to_opencl",
+        lifts=True, lowers=True,
     ),
     BackEnd(
         "spir", "spirv32", "spirv32", ".spv", "spir-unknown-unknown", ["spir", "spirv32"], ("llvm.spv.",),
-        lift="from_opencl", lower="to_opencl",
+        lifts=True, lowers=True,
     ),
     BackEnd(
         "amdgpu", r"gfx\d{1,2}\d[\da-f]", "gfx90a", ".bc", "amdgcn-amd-amdhsa", ["amdgcn"], ("llvm.amdgcn.",),
-        lower="to_amdgcn",
+        lowers=True,
     ),
     BackEnd(
         "x86_64", "x86[-_]64", "x86-64", ".o", "x86_64-unknown-linux-gnu", ["x86_64"], ("llvm.x86.", "treadle.x86."),

@@ -6,7 +6,7 @@ from mypy_extensions import mypyc_attr
 
 from treadle.errors import InvalidIRError, LimitError
 from treadle.ir import opcodes as op
-from treadle.ir import rules, types
+from treadle.ir import types, typing_rules
 from treadle.ir.attributes import NO_ATTRIBUTES, AttributeList
 from treadle.ir.constants import FALSE, TRUE, Constant
 from treadle.ir.fold import fold
@@ -62,7 +62,7 @@ class Builder:
         return instruction
 
     def _check(self, instruction: Instruction) -> None:
-        problem = rules.problem_with(instruction)
+        problem = typing_rules.problem_with(instruction)
         if problem:
             instruction.release()
             raise InvalidIRError(problem, self.loc.place())
@@ -147,7 +147,7 @@ class Builder:
         return self.fold_or_insert(made, name)
 
     def extract_value(self, aggregate: Value, indices: list[int], name: str = "") -> Value:
-        made = self._make(op.EXTRACT_VALUE, rules.member_type(aggregate.type, indices) or VOID, [aggregate])
+        made = self._make(op.EXTRACT_VALUE, typing_rules.member_type(aggregate.type, indices) or VOID, [aggregate])
         made.indices = indices
         return self.fold_or_insert(made, name)
 
@@ -174,7 +174,7 @@ class Builder:
 
     def gep(self, source: Type, base: Value, indices: list[Value], flags: int = 0, name: str = "") -> Value:
         operands = [base, *indices]
-        made = self._make(op.GEP, rules.gep_type(operands), operands, flags)
+        made = self._make(op.GEP, typing_rules.gep_type(operands), operands, flags)
         made.source_type = source
         return self.fold_or_insert(made, name)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Final
 
-from treadle.ir import arithmetic, floats, image, types
+from treadle.ir import arithmetic, floats, memory_image, types
 from treadle.ir import opcodes as op
 from treadle.ir.constants import FALSE, TRUE, Constant, ConstantFloat, ConstantInt, Undef, as_constant, wrap
 from treadle.ir.limits import MAX_COMPILED_INTEGER_BITS, MAX_COMPILED_LANES
@@ -191,8 +191,8 @@ def _bitcast(module: Module, value: Constant, type: Type) -> Constant | None:
         return value
     if isinstance(value, Undef):
         return module.constants.undef(type, value.is_poison)
-    bits = image.bits_of(value, module.layout)
-    return None if bits is None else image.from_bits(module, type, bits)
+    bits = memory_image.bits_of(value, module.layout)
+    return None if bits is None else memory_image.from_bits(module, type, bits)
 
 
 def _gep(module: Module, inst: Instruction, operands: list[Value]) -> Constant | None:
@@ -219,7 +219,7 @@ def fold_load(module: Module, address: Value, type: Type) -> Constant | None:
             offset += steps.constant
         address = address.operands[0]
     contents = address.known_contents() if isinstance(address, GlobalVariable) else None
-    return None if contents is None else image.read_constant(module, contents, offset, type)
+    return None if contents is None else memory_image.read_constant(module, contents, offset, type)
 
 
 def _rearrange(module: Module, inst: Instruction, operands: list[Constant]) -> Constant | None:

@@ -159,27 +159,27 @@ def instantiate(name: str, overloads: list[Type], table: TypeTable) -> tuple[str
 
 
 TABLES: Final = {
-    "llvm.nvvm.tex.": "treadle.ir.tables.nvvm_images",
-    "llvm.nvvm.tld4.": "treadle.ir.tables.nvvm_images",
-    "llvm.nvvm.txq.": "treadle.ir.tables.nvvm_images",
-    "llvm.nvvm.suld.": "treadle.ir.tables.nvvm_images",
-    "llvm.nvvm.sust.": "treadle.ir.tables.nvvm_images",
-    "llvm.nvvm.suq.": "treadle.ir.tables.nvvm_images",
-    "llvm.nvvm.istypep.": "treadle.ir.tables.nvvm_images",
-    "llvm.nvvm.mma.": "treadle.ir.tables.nvvm_matrices",
-    "llvm.nvvm.wmma.": "treadle.ir.tables.nvvm_matrices",
-    "llvm.nvvm.ldmatrix.": "treadle.ir.tables.nvvm_matrices",
-    "llvm.nvvm.stmatrix.": "treadle.ir.tables.nvvm_matrices",
-    "llvm.nvvm.cp.async.bulk.": "treadle.ir.tables.nvvm_bulk",
-    "llvm.nvvm.cp.": "treadle.ir.tables.nvvm_async",
-    "llvm.nvvm.mbarrier.": "treadle.ir.tables.nvvm_async",
-    "llvm.nvvm.": "treadle.ir.tables.nvvm",
-    "llvm.nvvm": "treadle.ir.tables.nvvm_recent",  # a second table for the same names
-    "llvm.amdgcn.": "treadle.ir.tables.amdgcn",
+    "llvm.nvvm.tex.": "treadle.ir.gpu.nvvm.images",
+    "llvm.nvvm.tld4.": "treadle.ir.gpu.nvvm.images",
+    "llvm.nvvm.txq.": "treadle.ir.gpu.nvvm.images",
+    "llvm.nvvm.suld.": "treadle.ir.gpu.nvvm.images",
+    "llvm.nvvm.sust.": "treadle.ir.gpu.nvvm.images",
+    "llvm.nvvm.suq.": "treadle.ir.gpu.nvvm.images",
+    "llvm.nvvm.istypep.": "treadle.ir.gpu.nvvm.images",
+    "llvm.nvvm.mma.": "treadle.ir.gpu.nvvm.matrices",
+    "llvm.nvvm.wmma.": "treadle.ir.gpu.nvvm.matrices",
+    "llvm.nvvm.ldmatrix.": "treadle.ir.gpu.nvvm.matrices",
+    "llvm.nvvm.stmatrix.": "treadle.ir.gpu.nvvm.matrices",
+    "llvm.nvvm.cp.async.bulk.": "treadle.ir.gpu.nvvm.bulk_copies",
+    "llvm.nvvm.cp.": "treadle.ir.gpu.nvvm.asynchronous",
+    "llvm.nvvm.mbarrier.": "treadle.ir.gpu.nvvm.asynchronous",
+    "llvm.nvvm.": "treadle.ir.gpu.nvvm.core",
+    "llvm.nvvm": "treadle.ir.gpu.nvvm.recent",  # a second table for the same names
+    "llvm.amdgcn.": "treadle.ir.gpu.amdgcn",
     "llvm.nacl.": "treadle.ir.tables.nacl",
     "llvm.": "treadle.ir.tables.generic",
     "treadle.x86.": "treadle.ir.tables.x86",
-    "treadle.": "treadle.ir.tables.builtins",
+    "treadle.": "treadle.ir.gpu.builtins",
 }
 """The module whose `rows()` describe the names with each prefix. The prefixes that fit are tried in turn.
 

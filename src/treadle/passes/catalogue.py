@@ -5,31 +5,31 @@ from __future__ import annotations
 from typing import Final
 
 from treadle.ir.module import Function
-from treadle.passes.argument_spaces import ARGUMENT_SPACES
-from treadle.passes.choices import SPLIT_CHOICES
-from treadle.passes.dce import DCE
-from treadle.passes.division import EXPAND_DIVISION
-from treadle.passes.dse import DSE
-from treadle.passes.function_attrs import FUNCTION_ATTRS
-from treadle.passes.globaldce import GLOBALDCE
-from treadle.passes.gvn import GVN
-from treadle.passes.indvars import INDVARS
-from treadle.passes.infer_address_spaces import INFER_ADDRESS_SPACES
-from treadle.passes.inline import ALWAYS_INLINE, BottomUp
-from treadle.passes.instcombine.driver import INSTCOMBINE
-from treadle.passes.licm import LICM
-from treadle.passes.loop_forms import LCSSA, LOOP_SIMPLIFY
-from treadle.passes.loop_rotate import LOOP_ROTATE
-from treadle.passes.lsr.driver import LOOP_REDUCE
+from treadle.passes.calls.function_attrs import FUNCTION_ATTRS
+from treadle.passes.calls.inline import ALWAYS_INLINE, BottomUp
+from treadle.passes.control.simplifycfg import SIMPLIFYCFG
+from treadle.passes.loops.forms import LCSSA, LOOP_SIMPLIFY
+from treadle.passes.loops.indvars import INDVARS
+from treadle.passes.loops.licm import LICM
+from treadle.passes.loops.lsr.driver import LOOP_REDUCE
+from treadle.passes.loops.rotate import LOOP_ROTATE
+from treadle.passes.loops.unroll.driver import UNROLL, UNROLL_FULL, UNROLL_PARTIAL
 from treadle.passes.manager import Context, Pass
-from treadle.passes.promote_stores import PROMOTE_STORES
-from treadle.passes.sccp import SCCP
-from treadle.passes.simplifycfg import SIMPLIFYCFG
-from treadle.passes.slsr import SLSR
-from treadle.passes.split_offsets import SPLIT_OFFSETS
-from treadle.passes.sroa import MEM2REG, SROA
-from treadle.passes.unroll.driver import UNROLL, UNROLL_FULL, UNROLL_PARTIAL
-from treadle.passes.vectorise import VECTORISE
+from treadle.passes.memory.dse import DSE
+from treadle.passes.memory.promote_stores import PROMOTE_STORES
+from treadle.passes.memory.selected_pointers import SPLIT_CHOICES
+from treadle.passes.memory.sroa import MEM2REG, SROA
+from treadle.passes.memory.vectorise import VECTORISE
+from treadle.passes.modules.globaldce import GLOBALDCE
+from treadle.passes.scalar.dce import DCE
+from treadle.passes.scalar.division import EXPAND_DIVISION
+from treadle.passes.scalar.gvn import GVN
+from treadle.passes.scalar.instcombine.driver import INSTCOMBINE
+from treadle.passes.scalar.sccp import SCCP
+from treadle.passes.scalar.slsr import SLSR
+from treadle.passes.scalar.split_offsets import SPLIT_OFFSETS
+from treadle.passes.spaces.argument_spaces import ARGUMENT_SPACES
+from treadle.passes.spaces.infer_address_spaces import INFER_ADDRESS_SPACES
 
 INLINE: Final = Pass(
     "inline", "inline calls, simplifying each function first", on_module=BottomUp([SROA, INSTCOMBINE, SIMPLIFYCFG]).run
@@ -37,7 +37,7 @@ INLINE: Final = Pass(
 
 
 def _print_evolution(function: Function, context: Context) -> bool:
-    from treadle.passes.print_evolution import describe_evolution  # with the printer, which few runs load
+    from treadle.passes.loops.print_evolution import describe_evolution
 
     context.instruments.report(describe_evolution(function))
     return False

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treadle.errors import LaunchError
-from treadle.ir import spaces
-from treadle.ir.bounds import UNTYPED
+from treadle.ir.gpu import spaces
+from treadle.ir.gpu.launches import UNTYPED
 from treadle.ir.layout import align_up
 from treadle.ir.module import Function
 from treadle.ir.types import Type, pointer
+from treadle.launching.device import Argument, Buffer
 from treadle.runtime.arrays import buffer_of, kind_of
-from treadle.runtime.device import Argument, Buffer
 from treadle.runtime.scalars import numpy_bytes, python_bits
 
 

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treadle.errors import LaunchError
+from treadle.launching.device import Buffer
 from treadle.runtime import dlpack
-from treadle.runtime.device import Buffer
 
 LEGACY_STREAM: Final = 1  # the default stream, in the driver and in both protocols
 

@@ -21,17 +21,17 @@ from treadle.formats.table import PTX, SPIRV, format_of
 from treadle.ir.clone import copy_module
 from treadle.ir.module import Function, Module
 from treadle.ir.triples import TripleChoice
-from treadle.passes.aliases import resolve_aliases
-from treadle.runtime import limits
+from treadle.launching import limits
+from treadle.launching.device import Buffer, Launch, LoadedKernel, Settings
+from treadle.launching.spans import protecting_read_only
+from treadle.passes.modules.aliases import resolve_aliases
 from treadle.runtime.arguments import Marshaller
-from treadle.runtime.device import Buffer, Launch, LoadedKernel, Settings
 from treadle.runtime.output import native_output_to
-from treadle.runtime.spans import protecting_read_only
 from treadle.targets.nvptx.emit.names import legal_name
 from treadle.targets.nvptx.symbols import CONSTRUCTING_KERNEL
 from treadle.targets.target import Program
 
-DEVICES = {"cuda": "treadle.runtime.cuda", "opencl": "treadle.runtime.opencl", "sim": "treadle.runtime.simulator"}
+DEVICES = {"cuda": "treadle.runtime.cuda", "opencl": "treadle.runtime.opencl", "sim": "treadle.simulator"}
 
 
 class Kernel:

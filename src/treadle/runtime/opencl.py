@@ -17,9 +17,9 @@ import numpy as np
 from treadle.driver.jobs import Recipe
 from treadle.errors import DeviceError, LaunchError, OptionError
 from treadle.ir.module import Function, Module
-from treadle.runtime import limits
-from treadle.runtime.device import Argument, Buffer, Launch, Settings
-from treadle.runtime.spans import ALIGN, Span, spans_of
+from treadle.launching import limits
+from treadle.launching.device import Argument, Buffer, Launch, Settings
+from treadle.launching.spans import ALIGN, Span, spans_of
 
 _GPU: Final = 4  # among the types of device
 _SYSTEM_MEMORY: Final = 4  # among the kinds of shared virtual memory: the one in which any address is valid

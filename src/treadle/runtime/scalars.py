@@ -9,7 +9,7 @@ import numpy as np
 
 from treadle.errors import LaunchError
 from treadle.ir import floats
-from treadle.ir.bounds import AS_INTEGER, UNUSED
+from treadle.ir.gpu.launches import AS_INTEGER, UNUSED
 from treadle.ir.layout import DataLayout
 from treadle.ir.types import BFLOAT, DOUBLE, FLOAT, HALF, Type
 from treadle.runtime.arrays import check_readable

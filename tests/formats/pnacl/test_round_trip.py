@@ -15,7 +15,7 @@ from treadle.formats.bitstream.writer import BitWriter
 from treadle.formats.pnacl.abi import violations
 from treadle.formats.pnacl.reader import read_pexe
 from treadle.formats.pnacl.writer import write_pexe
-from treadle.passes.sandbox import sandbox
+from treadle.targets.pnacl_sandbox import sandbox
 
 SUBSET = (Path(__file__).parent / "subset.ll").read_text()
 CASES = int(os.environ.get("TREADLE_FUZZ_CASES", "150"))

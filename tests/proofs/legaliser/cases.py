@@ -6,7 +6,7 @@ from support.prover.claims import changed, rewritten
 from treadle.passes.legalise.legality import Legality
 from treadle.passes.legalise.pipeline import LEGALISE, STEPS
 from treadle.targets.nvptx.info import NvptxInfo
-from treadle.targets.nvptx.machine import Machine
+from treadle.targets.nvptx.subtarget import Subtarget
 from treadle.targets.target import Options
 from treadle.targets.x86_64.info import X86Info
 
@@ -16,7 +16,7 @@ STEP = {step.name.removeprefix("legalise-"): step for step in STEPS}
 @functools.cache
 def target(name):
     if name.startswith("sm_"):
-        return NvptxInfo(Machine("nvptx64-nvidia-cuda", Options(name)))
+        return NvptxInfo(Subtarget("nvptx64-nvidia-cuda", Options(name)))
     return X86Info() if name == "x86" else Legality()
 
 

@@ -48,6 +48,12 @@ def fused():
     yield legalised(function_text("fmuladd x, y, z", "float"), "plain")
 
 
+@PROOFS.group()
+def remainder_of_poison():
+    """Only that its loop ends, and is defined whatever the operands are."""
+    yield legalised(function_text("frem x, y; fneg z", "float"), turns=7, reduced=True)
+
+
 # z3 cannot finish these. A half's 0xH3C01 is 1 + 2^-10, and 0xH0001 the least.
 ONE_OPERAND = {
     "fadd half %x, 0xH3C01": lambda x: x + (1 + 2**-10),

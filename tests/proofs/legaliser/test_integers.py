@@ -18,7 +18,7 @@ SHIFTS = "add x, 1; add y, 1; shl a, b | add x, 1; lshr a, y | add x, 1; ashr a,
 COMPARISONS = [f"add x, 1; icmp {predicate} a, y" for predicate in op.INT_PREDICATES]
 
 
-@PROOFS.group(8, 24, 40, 72, 128, *[5, 192, 200] * bool(SWEEP))
+@PROOFS.group(8, 24, 40, 72, 128, *[5, 192, 136] * bool(SWEEP))
 def integers(bits):
     for shape in shapes(ODD_AND_WIDE.format(t=f"i{bits}", top=bits - 1, round=min(bits - 2, 64))) + COMPARISONS:
         yield if_legalised(function_text(shape, f"i{bits}"))

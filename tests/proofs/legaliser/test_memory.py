@@ -83,6 +83,11 @@ def atomic_update(name):
 
 
 @PROOFS.group()
+def atomic_store_of_poison():
+    yield legalised(function("void", ["ptr"], f"store atomic i8 poison, ptr %x {ATOMIC} 4"), "plain", poison=[])
+
+
+@PROOFS.group()
 def alloca_after_a_loop():
     body = f"%a = atomicrmw nand ptr %x, i32 1 {ATOMIC} 4  %p = alloca i32  store i32 %a, ptr %p  %r = load i32, ptr %p"
     yield legalised(function("i32", ["ptr"], body), poison=["arguments"])

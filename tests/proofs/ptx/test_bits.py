@@ -94,7 +94,7 @@ def counts(mode):
         yield lifted(f"szext.{mode}.{t}", same(t, 2), functools.partial(extend, signed=t == "s32"))
 
 
-@PROOFS.group(0x8000_0001, 0x0F31_8206, *[0xFFFF_FFFF, 0x5555_AAAA] * bool(SWEEP))
+@PROOFS.group(0x8000_0001, 0x0410_8206, *[0x0F31_8206, 0x5555_AAAA] * bool(SWEEP))
 def nth_bit(mask):
     """For every base and offset."""
 

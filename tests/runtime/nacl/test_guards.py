@@ -8,7 +8,7 @@ import pytest
 import treadle
 from support import oracles
 from support.pexes import freeze, program, run
-from treadle.passes.sandbox import sandbox
+from treadle.targets.pnacl_sandbox import sandbox
 
 HELPERS = """
 declare i32 @llvm.nacl.setjmp(ptr)

@@ -55,12 +55,8 @@ def instances(shape, type, flags=True):
 def with_one_change(shape, rng):
     """Another integer operator, argument or number in one place. A new operator has no flags."""
     operators = "add sub mul udiv sdiv urem srem shl lshr ashr and or xor".split()
-    place = rng.choice(
-        [*re.finditer(rf"\b(?:{'|'.join(operators)})(?: (?:{'|'.join(op.FLAGS)}))*\b|\b[xy]\b|(?<= )-?\d+", shape)]
-        or [None]
-    )
-    if place is None:
-        return shape
+    pattern = rf"\b(?:{'|'.join(operators)})(?: (?:{'|'.join(op.FLAGS)}))*\b|\b[xy]\b|(?<= )-?\d+"
+    place = rng.choice([*re.finditer(pattern, shape)])
     others = "xyz" if place[0] in "xy" else operators if place[0][0].isalpha() else [int(place[0]) ^ 1, 0, -1]
     return f"{shape[: place.start()]}{rng.choice(others)}{shape[place.end() :]}"
 

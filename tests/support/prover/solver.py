@@ -82,15 +82,14 @@ class Solver:
         return self._check(self._by_bits.solver(), fault, self.effort)
 
     def refute_for_all(self, choices, fault, guesses):
-        """Looks for values that make `fault` true whatever the `choices` are. Those are first tried as `guesses`."""
+        """Looks for values that make `fault` true whatever the `choices` are. The `guesses` may be good ones."""
         present = set(re.findall(r"choice!\d+", fault.sexpr())) if choices else set()
         choices, guesses = ([each for each in group if str(each) in present] for group in (choices, guesses))
         if not choices:
             return self.refute(fault)
-        is_few = len(choices) <= 6 and all(map(z3.is_bool, choices))
-        if (guesses or not is_few) and self.refute(z3.substitute(fault, *_paired(choices, guesses))).outcome == PROVED:
-            return Verdict(PROVED)
-        if is_few:
+        if len(choices) <= 6 and all(map(z3.is_bool, choices)):
             ways = itertools.product(*([(each, z3.BoolVal(way)) for way in (False, True)] for each in choices))
             return self.refute(z3.And([z3.substitute(fault, *way) for way in ways]))
+        if self.refute(z3.substitute(fault, *_paired(choices, guesses))).outcome == PROVED:
+            return Verdict(PROVED)
         return self._check(z3.Solver(ctx=self.context), z3.ForAll(choices, fault), self.effort)

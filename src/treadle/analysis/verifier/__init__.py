@@ -1,7 +1,7 @@
 """Refuses invalid IR, with `InvalidIRError` and the place.
 
-It checks each instruction's types (`ir.rules`); that blocks end in one terminator, with phis first and one entry for
-each edge; that definitions dominate uses; exception pads; calls, attributes and the signatures of known intrinsics;
+It checks each instruction's types (`ir.typing_rules`); that blocks end in one terminator, with phis first and one entry
+for each edge; that definitions dominate uses; exception pads; calls, attributes and the signatures of known intrinsics;
 linkage and initialisers; and the metadata that passes rely on. It does not check the signatures of intrinsics that
 treadle has no row for, nor the rules of targets that it has no back end for.
 """

@@ -10,8 +10,8 @@ from treadle.ir import opcodes as op
 from treadle.ir.constants import ConstantZero
 from treadle.ir.metadata import MDNode
 from treadle.ir.module import Function, GlobalValue
-from treadle.ir.rules import problem_with
 from treadle.ir.types import VOID, Type, spell_name
+from treadle.ir.typing_rules import problem_with
 from treadle.ir.values import Argument, Block, CallSite, Instruction, Value
 
 

@@ -13,7 +13,7 @@ from treadle.ir.layout import is_scalable
 from treadle.ir.limits import MAX_NESTING
 from treadle.ir.metadata import MDNode, MDString
 from treadle.ir.module import Function, GlobalAlias, GlobalValue, GlobalVariable, Module
-from treadle.ir.rules import is_value_type
+from treadle.ir.typing_rules import is_value_type
 from treadle.ir.values import Value
 
 _BOOLEAN: Final = ("", "true", "false")

@@ -6,7 +6,7 @@ from typing import Final
 
 from treadle.errors import InvalidIRError, UnsupportedError
 from treadle.ir import opcodes as op
-from treadle.ir import rules, types
+from treadle.ir import types, typing_rules
 from treadle.ir.builder import Builder
 from treadle.ir.constants import Constant, ConstantAggregate, ConstantFloat, ConstantInt, as_constant
 from treadle.ir.fold import fold
@@ -38,7 +38,7 @@ class Expressions:
 
     def make(self, inst: Instruction, inrange: str = "") -> Constant:
         """The constant for a detached instruction whose operands are constants. The instruction is used up."""
-        problem = rules.problem_with(inst)
+        problem = typing_rules.problem_with(inst)
         if problem:
             raise InvalidIRError(problem, inst.loc.place())
         opcode, operands = inst.opcode, inst.operands.copy()

@@ -9,8 +9,8 @@ from treadle.formats.pnacl.intrinsics import argument_problem
 from treadle.formats.pnacl.subset import is_pointer_cast, misfits, refusal
 from treadle.ir import opcodes as op
 from treadle.ir.module import Function, GlobalValue, Module, intrinsic_of
-from treadle.ir.rules import accessed_type
 from treadle.ir.types import Type
+from treadle.ir.typing_rules import accessed_type
 from treadle.ir.values import Instruction
 
 ENTRY: Final = "_start"

@@ -17,8 +17,8 @@ from treadle.ir.attributes import AttributeList
 from treadle.ir.constants import Constant, ConstantBytes, ConstantFloat, ConstantInt, Undef
 from treadle.ir.limits import MAX_NESTING
 from treadle.ir.module import Function, GlobalValue, GlobalVariable, Module
-from treadle.ir.rules import accessed_type
 from treadle.ir.types import DOUBLE, FLOAT, I1, I8, I16, I32, I64, LABEL, PTR, VOID, Type, vector
+from treadle.ir.typing_rules import accessed_type
 from treadle.ir.values import InlineAsm, Instruction, Value
 
 TYPES: Final = [

@@ -10,9 +10,10 @@ from treadle.formats.ptx.outline import statements
 from treadle.formats.ptx.syntax import SPACES, TYPES, VECTORS, Operand, read_count, read_integer, read_operand
 from treadle.formats.ptx.tokens import Tokens
 from treadle.formats.ptx.untyped import UNTYPED_NAMES, uses_of
-from treadle.ir import spaces, types
+from treadle.ir import types
 from treadle.ir.attributes import NO_ATTRIBUTES, STRING, AttributeList, Attributes
-from treadle.ir.bounds import UNTYPED
+from treadle.ir.gpu import spaces
+from treadle.ir.gpu.launches import UNTYPED
 from treadle.ir.limits import MAX_OBJECT_BYTES
 from treadle.ir.module import Module
 from treadle.ir.terms import width_of

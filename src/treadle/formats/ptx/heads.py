@@ -11,8 +11,8 @@ from treadle.formats.ptx.outline import Definition, definitions
 from treadle.formats.ptx.syntax import SPACES, TYPES, VECTORS, read_count
 from treadle.formats.ptx.tokens import Tokens, is_name
 from treadle.ir.attributes import STRING
-from treadle.ir.bounds import BLOCKS_ARE_CLUSTERS
 from treadle.ir.builder import Builder
+from treadle.ir.gpu.launches import BLOCKS_ARE_CLUSTERS
 from treadle.ir.metadata import Location, Source
 from treadle.ir.module import Module
 from treadle.ir.types import I64

@@ -13,9 +13,9 @@ from treadle.formats.ptx.tokens import END, Tokens
 from treadle.ir import opcodes as op
 from treadle.ir import types
 from treadle.ir.constants import ConstantInt
+from treadle.ir.gpu.nvvm.core import NvvmIntrinsic
+from treadle.ir.gpu.nvvm.templates import template_of
 from treadle.ir.module import Function, intrinsic_of
-from treadle.ir.tables.nvvm import NvvmIntrinsic
-from treadle.ir.templates import template_of
 from treadle.ir.terms import Term, width_of
 from treadle.ir.types import VOID, Type
 from treadle.ir.values import Block, InlineAsm, Instruction, Value

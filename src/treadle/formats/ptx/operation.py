@@ -11,7 +11,8 @@ from treadle.formats.ptx.special import OTHER_SPECIAL, special_register
 from treadle.formats.ptx.syntax import INDEX, NEGATION, OFFSET, TYPES, Group, Name, Number, Operand, refuse_extras
 from treadle.formats.ptx.tokens import Tokens
 from treadle.ir import opcodes as op
-from treadle.ir import spaces, types
+from treadle.ir import types
+from treadle.ir.gpu import spaces
 from treadle.ir.terms import Term, width_of
 from treadle.ir.types import I1, I8, I32, I64, VOID, Type
 from treadle.ir.values import Value

@@ -14,10 +14,10 @@ from treadle.formats.ptx.syntax import Name, read_count
 from treadle.formats.ptx.tokens import END, Tokens
 from treadle.formats.ptx.variables import define_variable
 from treadle.ir import opcodes as op
-from treadle.ir import spaces
 from treadle.ir.attributes import STRING, Attributes
-from treadle.ir.bounds import BLOCKS_ARE_CLUSTERS
 from treadle.ir.constants import Constant
+from treadle.ir.gpu import spaces
+from treadle.ir.gpu.launches import BLOCKS_ARE_CLUSTERS
 from treadle.ir.metadata import Location, Source
 from treadle.ir.module import Function, GlobalValue, GlobalVariable, Module
 from treadle.ir.terms import Term, width_of

@@ -10,12 +10,13 @@ from typing import Final
 
 from treadle.errors import LimitError
 from treadle.formats.ptx.tokens import Tokens, is_name
-from treadle.ir import floats, spaces, types
+from treadle.ir import floats, types
 from treadle.ir import opcodes as op
 from treadle.ir.arithmetic import float_binary, unsigned
 from treadle.ir.constants import Constant, ConstantTable, wrap
+from treadle.ir.gpu import spaces
+from treadle.ir.gpu.builtins import WARP_SIZE
 from treadle.ir.limits import MAX_NESTING
-from treadle.ir.tables.builtins import WARP_SIZE
 from treadle.ir.types import BFLOAT, DOUBLE, FLOAT, HALF, I1, I16, I128, Type
 
 TYPES: Final = {f"{kind}{bits}": types.integer(bits) for kind in "bus" for bits in (8, 16, 32, 64)} | {

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from typing import Final
 
 from treadle.formats.ptx.outline import Statement
-from treadle.ir.bounds import AS_INTEGER, UNUSED
+from treadle.ir.gpu.launches import AS_INTEGER, UNUSED
 
 UNTYPED_NAMES: Final = ("b16", "b32", "b64")
 

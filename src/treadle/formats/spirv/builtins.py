@@ -11,11 +11,12 @@ from typing import Final, final
 
 from treadle.formats.spirv import handles, spaces
 from treadle.formats.spirv.grammar import OPENCL_STD, Row, table
-from treadle.ir import mangling, types
 from treadle.ir import opcodes as op
+from treadle.ir import types
 from treadle.ir.attributes import NO_ATTRIBUTE_LIST, NO_ATTRIBUTES, Attributes
 from treadle.ir.builder import Builder
 from treadle.ir.constants import ConstantInt
+from treadle.ir.gpu import mangling
 from treadle.ir.module import Function, Module
 from treadle.ir.types import HALF, I1, I8, I32, VOID, Type
 from treadle.ir.values import Instruction, Value

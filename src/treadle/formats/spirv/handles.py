@@ -9,7 +9,8 @@ import re
 from typing import Final
 
 from treadle.formats.spirv.spaces import CONSTANT, GLOBAL
-from treadle.ir import mangling, types
+from treadle.ir import types
+from treadle.ir.gpu import mangling
 from treadle.ir.types import Type, TypeTable
 
 DIM: Final = 0

@@ -13,7 +13,7 @@ from treadle.driver import api
 from treadle.errors import LinkError, UnsupportedError
 from treadle.integrations.numba import float16
 from treadle.integrations.seams import Seams
-from treadle.targets.nvptx.machine import is_processor, processor_for
+from treadle.targets.nvptx.subtarget import is_processor, processor_for
 
 LIBRARY = "numba.cuda.codegen:CUDACodeLibrary"
 

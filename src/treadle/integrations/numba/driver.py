@@ -21,8 +21,8 @@ import numpy as np
 from treadle.errors import UnsupportedError
 from treadle.integrations.numba.memory import CAPACITY, UNWRITTEN, Bytes, Memory
 from treadle.integrations.seams import Seams
-from treadle.ir.tables.builtins import MAX_THREADS, WARP_SIZE
-from treadle.runtime.limits import MAX_BLOCK, MAX_GRID
+from treadle.ir.gpu.builtins import MAX_THREADS, WARP_SIZE
+from treadle.launching.limits import MAX_BLOCK, MAX_GRID
 
 _DRIVER = "numba.cuda.cudadrv.driver"
 CAPABILITY = (8, 0)

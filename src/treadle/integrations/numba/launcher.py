@@ -17,8 +17,8 @@ from treadle.errors import UnsupportedError
 from treadle.integrations.numba.compiler import LIBRARY, Libraries
 from treadle.integrations.numba.memory import Memory
 from treadle.integrations.seams import Seams
-from treadle.ir.tables.builtins import MAX_THREADS
-from treadle.runtime.device import Buffer
+from treadle.ir.gpu.builtins import MAX_THREADS
+from treadle.launching.device import Buffer
 from treadle.runtime.kernel import Kernel
 
 _ARRAYS = "numba.cuda.cudadrv.devicearray"

@@ -7,7 +7,7 @@ from typing import Any
 
 from treadle.driver import api
 from treadle.integrations.seams import Seams
-from treadle.targets.nvptx.machine import processor_for, spell_version
+from treadle.targets.nvptx.subtarget import processor_for, spell_version
 
 _COMPILER = "triton.backends.nvidia.compiler"
 _BACK_END = f"{_COMPILER}:CUDABackend"

@@ -16,7 +16,7 @@ import numpy as np
 from treadle.errors import LaunchError, UnsupportedError
 from treadle.integrations.seams import Seams
 from treadle.ir import floats
-from treadle.ir.tables.builtins import MAX_THREADS, WARP_SIZE
+from treadle.ir.gpu.builtins import MAX_THREADS, WARP_SIZE
 from treadle.ir.types import BFLOAT
 from treadle.runtime.arguments import Within
 from treadle.runtime.kernel import Kernel

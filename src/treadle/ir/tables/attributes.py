@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Final
 
-from treadle.ir.rules import holds_floats
 from treadle.ir.types import VOID, Type
+from treadle.ir.typing_rules import holds_floats
 
 
 class AttributeKind:

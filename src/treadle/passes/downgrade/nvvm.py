@@ -8,13 +8,13 @@ from typing import Final
 from treadle.ir import opcodes as op
 from treadle.ir import types
 from treadle.ir.attributes import NO_ATTRIBUTE_LIST, STRING, Argument, Attributes
-from treadle.ir.bounds import stated_numbers
 from treadle.ir.builder import Builder
 from treadle.ir.constants import Constant
+from treadle.ir.gpu.launches import stated_numbers
+from treadle.ir.gpu.nvvm.core import NvvmIntrinsic
+from treadle.ir.gpu.nvvm.templates import template_of
 from treadle.ir.metadata import MDNode, MDString, MDValue, Metadata
 from treadle.ir.module import Function, Module
-from treadle.ir.tables.nvvm import NvvmIntrinsic
-from treadle.ir.templates import template_of
 from treadle.ir.types import Type
 from treadle.ir.values import CallSite, InlineAsm, Instruction
 from treadle.passes.downgrade.refusal import refusal

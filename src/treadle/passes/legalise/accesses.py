@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from treadle.ir import caching, types
 from treadle.ir import opcodes as op
+from treadle.ir import types
+from treadle.ir.gpu.nvvm import caching
 from treadle.ir.layout import DataLayout
 from treadle.ir.types import I32, Type
 from treadle.ir.values import Instruction, Value

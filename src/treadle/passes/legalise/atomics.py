@@ -7,8 +7,8 @@ from typing import Final
 from treadle.errors import UnsupportedError
 from treadle.ir import opcodes as op
 from treadle.ir.module import Function
-from treadle.ir.rules import accessed_type
 from treadle.ir.types import Type, integer
+from treadle.ir.typing_rules import accessed_type
 from treadle.ir.values import Atomicity, Instruction, Value
 from treadle.passes.legalise.legality import Legality, legality_of
 from treadle.passes.legalise.maker import Maker

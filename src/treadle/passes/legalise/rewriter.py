@@ -12,9 +12,9 @@ from treadle.ir.constants import Constant, Undef
 from treadle.ir.module import Function
 from treadle.ir.types import Type
 from treadle.ir.values import Instruction, Value
-from treadle.passes.cfg import remove_unreachable
 from treadle.passes.legalise.legality import Legality
 from treadle.passes.legalise.maker import Maker
+from treadle.passes.utilities.cfg import remove_unreachable
 
 
 class Rewriter:

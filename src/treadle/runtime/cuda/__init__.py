@@ -10,11 +10,11 @@ from treadle.driver import api
 from treadle.errors import DeviceError, LaunchError
 from treadle.ir.clone import copy_module
 from treadle.ir.module import Function, Module
-from treadle.runtime import limits
+from treadle.launching import limits
+from treadle.launching.device import Launch, Settings
 from treadle.runtime.cuda import memory, streams
 from treadle.runtime.cuda.bindings import driver, is_available
 from treadle.runtime.cuda.function import GpuFunction
-from treadle.runtime.device import Launch, Settings
 from treadle.targets.nvptx.emit.names import Names
 
 __all__ = ["driver", "is_available", "load", "load_ptx"]

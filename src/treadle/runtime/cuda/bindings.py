@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from typing import Any, Final
 
 from treadle.errors import DeviceError
-from treadle.targets.nvptx.machine import first_version, processor_for, spell_version
+from treadle.targets.nvptx.subtarget import first_version, processor_for, spell_version
 
 _LIBRARY: Final = "nvcuda.dll" if os.name == "nt" else "libcuda.so.1"
 _NO_GPU: Final = (34, 100)  # the statuses for a toolkit's stub in place of the driver, and for no device

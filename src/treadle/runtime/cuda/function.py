@@ -12,10 +12,10 @@ from typing import Any, Final
 
 from treadle.errors import DeviceError, LaunchError
 from treadle.formats.ptx.calls import calls_of
-from treadle.runtime import limits
+from treadle.launching import limits
+from treadle.launching.device import Extent, Launch
 from treadle.runtime.cuda import memory, stack, streams
 from treadle.runtime.cuda.bindings import Driver
-from treadle.runtime.device import Extent, Launch
 from treadle.targets.nvptx.emit.names import legal_name
 
 _LOG_BYTES: Final = 1 << 16

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treadle.errors import LaunchError
+from treadle.launching.device import Buffer, Launch
+from treadle.launching.spans import Span, spans_of
 from treadle.runtime.cuda.bindings import Driver
-from treadle.runtime.device import Buffer, Launch
-from treadle.runtime.spans import Span, spans_of
 
 _DEVICE_MEMORY: Final = 2
 

@@ -7,8 +7,8 @@ from typing import Final
 from treadle.errors import DeviceError
 from treadle.formats.ptx.calls import Calls
 from treadle.ir.layout import align_up
+from treadle.launching.limits import CALL_DEPTH, STACK_BYTES
 from treadle.runtime.cuda.bindings import Driver
-from treadle.runtime.limits import CALL_DEPTH, STACK_BYTES
 
 _UNSAVED_REGISTERS: Final = 12  # ptxas has a function save none of the first 16; the rest is a margin
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from typing import Final
 
 from treadle.errors import LaunchError
+from treadle.launching.device import Buffer
 from treadle.runtime.cuda.bindings import Driver
-from treadle.runtime.device import Buffer
 
 _DEFAULT_STREAMS: Final = (0, 1, 2)  # which mean those of whatever context is current
 _NON_BLOCKING: Final = 1

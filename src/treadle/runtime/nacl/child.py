@@ -12,8 +12,6 @@ from typing import NoReturn
 
 from treadle.errors import LimitError, TreadleError
 from treadle.ir.layout import align_up
-from treadle.passes.sandbox import interface
-from treadle.passes.sandbox.interface import PAGE, SPACE
 from treadle.runtime.nacl import system
 from treadle.runtime.nacl.files import Descriptors, Paths
 from treadle.runtime.nacl.folder import Folder
@@ -23,6 +21,8 @@ from treadle.runtime.nacl.memory import READ, WRITE, Memory
 from treadle.runtime.nacl.report import Report
 from treadle.runtime.nacl.settings import Settings
 from treadle.runtime.nacl.threads import Threads
+from treadle.targets.pnacl_sandbox import interface
+from treadle.targets.pnacl_sandbox.interface import PAGE, SPACE
 
 _AT_SYSINFO = 32
 _FIXED = mmap.MAP_PRIVATE | system.MAP_FIXED

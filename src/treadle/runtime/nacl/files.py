@@ -11,11 +11,11 @@ import threading
 from contextlib import AbstractContextManager
 
 from treadle.ir.layout import align_up
-from treadle.passes.sandbox.interface import PAGE
 from treadle.runtime.nacl.clocks import NANOSECONDS, load_time
 from treadle.runtime.nacl.folder import Entry, Folder
 from treadle.runtime.nacl.memory import READ, WRITE, Memory
 from treadle.runtime.nacl.system import failure
+from treadle.targets.pnacl_sandbox.interface import PAGE
 
 MAX_DESCRIPTORS = 512
 _PERMISSIONS = 0o777  # and so never set-user-id

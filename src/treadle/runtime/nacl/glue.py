@@ -5,12 +5,12 @@ from __future__ import annotations
 import functools
 
 from treadle.driver.files import read_module
-from treadle.passes.sandbox import TRIPLE
-from treadle.passes.sandbox import interface as i
 from treadle.runtime.nacl import system
 from treadle.runtime.nacl.loader import Library
 from treadle.runtime.nacl.report import SIGNALLED, Record, Report
 from treadle.runtime.nacl.translate import assemble
+from treadle.targets.pnacl_sandbox import TRIPLE
+from treadle.targets.pnacl_sandbox import interface as i
 from treadle.targets.x86_64.objects import ObjectCode
 
 # A thread's record goes on, past what sandboxed code knows of.

@@ -12,13 +12,13 @@ from collections.abc import Callable
 
 from treadle.errors import UnsupportedError
 from treadle.ir.types import I32, I64, VOID
-from treadle.passes.sandbox import interface
 from treadle.runtime.nacl import system
 from treadle.runtime.nacl.clocks import Clocks
 from treadle.runtime.nacl.files import Descriptors, Paths
 from treadle.runtime.nacl.memory import Memory
 from treadle.runtime.nacl.report import Report
 from treadle.runtime.nacl.threads import Threads
+from treadle.targets.pnacl_sandbox import interface
 
 _FDIO = "close dup dup2 read write seek fstat getdents"
 _FILENAME = "open stat mkdir rmdir chdir getcwd unlink"

@@ -8,9 +8,9 @@ import mmap
 import struct
 import threading
 
-from treadle.passes.sandbox.interface import PAGE, REACH, SPACE
 from treadle.runtime.nacl import system
 from treadle.runtime.nacl.system import MAP_FIXED, failure
+from treadle.targets.pnacl_sandbox.interface import PAGE, REACH, SPACE
 
 READ, WRITE = mmap.PROT_READ, mmap.PROT_WRITE  # NaCl's flags have Linux's values
 _MAPPED = 0x80

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from treadle.errors import InternalError, Place, UnsupportedError
 from treadle.ir.types import spell_name
-from treadle.passes.sandbox import interface
 from treadle.runtime.nacl.child import become_program
 from treadle.runtime.nacl.glue import load_glue, load_program
 from treadle.runtime.nacl.loader import Library
 from treadle.runtime.nacl.report import BROKEN, REFUSED, SIGNALLED, Record, Report
 from treadle.runtime.nacl.settings import Settings
 from treadle.runtime.nacl.threads import GUARD_SIZE
+from treadle.targets.pnacl_sandbox import interface
 from treadle.targets.x86_64.objects import ObjectCode
 
 TIMED_OUT = 124  # as from timeout(1)

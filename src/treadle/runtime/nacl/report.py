@@ -11,7 +11,7 @@ from typing import NoReturn
 from treadle.errors import TreadleError
 from treadle.runtime.nacl import system
 
-# Causes, besides the faults of `passes.sandbox.interface`.
+# Causes, besides the faults of `targets.pnacl_sandbox.interface`.
 SIGNALLED = 100  # plus the signal's number
 REFUSED = -1
 BROKEN = -2  # a fault of treadle's own

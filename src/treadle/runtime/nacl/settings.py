@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from treadle.passes.sandbox.interface import PAGE, SPACE
+from treadle.targets.pnacl_sandbox.interface import PAGE, SPACE
 
 
 @dataclass(frozen=True)

@@ -14,13 +14,13 @@ import time
 from ctypes import CFUNCTYPE, c_uint32, c_void_p
 from typing import NamedTuple
 
-from treadle.passes.sandbox import interface
 from treadle.runtime.nacl import glue, system
 from treadle.runtime.nacl.clocks import LONGEST_WAIT, NANOSECONDS, load_time
 from treadle.runtime.nacl.loader import Library
 from treadle.runtime.nacl.memory import READ, Memory, pages_in
 from treadle.runtime.nacl.report import Report
 from treadle.runtime.nacl.system import failure
+from treadle.targets.pnacl_sandbox import interface
 
 MAX_THREADS = 256
 GUARD_SIZE = 1 << 20

@@ -9,8 +9,8 @@ from treadle.driver.collector import PausedCollector
 from treadle.formats.pnacl.abi import violations
 from treadle.ir.module import Module
 from treadle.passes.manager import Context
-from treadle.passes.sandbox import sandbox
 from treadle.runtime.nacl.stored import from_bytes, to_bytes
+from treadle.targets.pnacl_sandbox import sandbox
 from treadle.targets.target import Options
 from treadle.targets.x86_64.objects import ObjectCode
 from treadle.targets.x86_64.target import create

@@ -7,9 +7,9 @@ from typing import Final
 from treadle.formats.llvm.bitcode.writer import write_bitcode
 from treadle.ir.attributes import STRING
 from treadle.ir.module import Module
-from treadle.passes.dce import DCE
-from treadle.passes.infer_address_spaces import INFER_ADDRESS_SPACES
 from treadle.passes.manager import Pass
+from treadle.passes.scalar.dce import DCE
+from treadle.passes.spaces.infer_address_spaces import INFER_ADDRESS_SPACES
 from treadle.targets.amdgpu.info import AmdgpuInfo
 from treadle.targets.target import Options, Program, Target
 

@@ -6,9 +6,9 @@ from typing import Final
 
 from treadle.analysis.pointers import COPIES, LIFETIME_MARKERS
 from treadle.ir import opcodes as op
-from treadle.ir import spaces
 from treadle.ir.builder import Builder
 from treadle.ir.constants import ConstantInt
+from treadle.ir.gpu import spaces
 from treadle.ir.module import Function, intrinsic_name
 from treadle.ir.types import I64, PTR, Type, pointer
 from treadle.ir.values import Argument, Instruction, Value
@@ -25,8 +25,8 @@ _GLOBAL: Final = pointer(spaces.GLOBAL)
 
 def lower_arguments(function: Function, context: Context) -> bool:
     info = context.target
-    is_cuda_kernel = function.is_kernel and not (isinstance(info, NvptxInfo) and info.machine.is_opencl)
-    keeps_constants = isinstance(info, NvptxInfo) and info.machine.has(70, 77)
+    is_cuda_kernel = function.is_kernel and not (isinstance(info, NvptxInfo) and info.subtarget.is_opencl)
+    keeps_constants = isinstance(info, NvptxInfo) and info.subtarget.has(70, 77)
     changed = False
     for argument in function.arguments:
         type = argument.attributes.type("byval")

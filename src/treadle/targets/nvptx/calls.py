@@ -10,8 +10,8 @@ from typing import Final
 
 from treadle.errors import LimitError, UnsupportedError
 from treadle.ir import opcodes as op
-from treadle.ir import spaces
 from treadle.ir.attributes import AttributeList, Attributes
+from treadle.ir.gpu import spaces
 from treadle.ir.limits import MAX_COMPILED_LANES
 from treadle.ir.module import Function, called_function, intrinsic_name
 from treadle.ir.types import I32, PTR, Type, pointer

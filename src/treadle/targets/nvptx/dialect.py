@@ -6,12 +6,12 @@ from typing import Final
 
 from treadle.errors import UnsupportedError
 from treadle.ir import opcodes as op
-from treadle.ir import spaces
 from treadle.ir.builder import Builder
 from treadle.ir.constants import FALSE, ConstantInt
+from treadle.ir.gpu import spaces
+from treadle.ir.gpu.nvvm.core import SHUFFLE_MODES, VOTE_MODES, NvvmIntrinsic
 from treadle.ir.metadata import MDNode
 from treadle.ir.module import Module, called_function
-from treadle.ir.tables.nvvm import SHUFFLE_MODES, VOTE_MODES, NvvmIntrinsic
 from treadle.ir.types import pointer
 from treadle.ir.values import Atomicity, Instruction, Value
 from treadle.passes.manager import Context, Pass

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Final
 
-from treadle.ir import spaces
+from treadle.ir.gpu import spaces
 from treadle.ir.types import Type
 from treadle.ir.values import Argument, Instruction, Value
 from treadle.passes.legalise.legality import Legality
-from treadle.targets.nvptx.machine import Machine
 from treadle.targets.nvptx.selection import atomic_rule, conversion_needs, rule_for
+from treadle.targets.nvptx.subtarget import Subtarget
 
 CLUSTER_SHARED: Final = 7
 SPACE_NAMES: Final = {**spaces.NAMES, CLUSTER_SHARED: "shared::cluster"}
@@ -23,9 +23,9 @@ def is_visible_to_others(space: int) -> bool:
 
 
 class NvptxInfo(Legality):
-    def __init__(self, machine: Machine) -> None:
+    def __init__(self, subtarget: Subtarget) -> None:
         super().__init__()
-        self.machine = machine
+        self.subtarget = subtarget
         self.is_gpu = True
         self.flat_space = spaces.GENERIC
         self.fuses_scaling = True
@@ -34,7 +34,7 @@ class NvptxInfo(Legality):
         self.access_lanes = 4
 
     def assumed_space(self, pointer: Value) -> int:
-        if isinstance(pointer, Argument) and pointer.function.is_kernel and not self.machine.is_opencl:
+        if isinstance(pointer, Argument) and pointer.function.is_kernel and not self.subtarget.is_opencl:
             return -1 if pointer.attributes.has("byval") else spaces.GLOBAL
         return -1
 
@@ -73,17 +73,17 @@ class NvptxInfo(Legality):
 
     def supports(self, operation: str, type: Type, flags: int = 0) -> bool:
         rule = rule_for(operation, type, flags)
-        if rule is None or (self.machine.options.fma is False and operation == "llvm.fmuladd"):
+        if rule is None or (self.subtarget.options.fma is False and operation == "llvm.fmuladd"):
             return False
-        return self.machine.has(rule.sm, rule.version) or type.is_pointer  # the emitter says what a stack needs
+        return self.subtarget.has(rule.sm, rule.version) or type.is_pointer  # the emitter says what a stack needs
 
     def converts(self, source: Type, target: Type) -> bool:
         sm, version = conversion_needs(source, target)
-        return source.bits <= 64 and target.bits <= 64 and self.machine.has(sm, version)
+        return source.bits <= 64 and target.bits <= 64 and self.subtarget.has(sm, version)
 
     def has_atomic(self, operation: str, type: Type, access: Instruction) -> bool:
         rule = atomic_rule(operation, type, access.block.function.module.layout.bits_of(type))
-        return rule is not None and self.machine.has(rule.sm, rule.version)
+        return rule is not None and self.subtarget.has(rule.sm, rule.version)
 
     def joins_accesses(self, access: Instruction) -> bool:
         return access.address.type.space != spaces.PARAM

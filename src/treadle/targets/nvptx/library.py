@@ -12,13 +12,13 @@ from treadle.ir import opcodes as op
 from treadle.ir.attributes import STRING
 from treadle.ir.builder import Builder, check_scalars
 from treadle.ir.constants import ConstantInt
+from treadle.ir.gpu.builtins import LIBRARY_MATH
 from treadle.ir.module import Function, Module, intrinsic_name
-from treadle.ir.tables.builtins import LIBRARY_MATH
 from treadle.ir.types import DOUBLE, FLOAT, I32, Type
 from treadle.ir.values import Instruction, Value
 from treadle.passes.manager import Context, Pass
-from treadle.targets.nvptx.machine import DEFAULT_PROCESSOR
 from treadle.targets.nvptx.reflect import resolve_reflection
+from treadle.targets.nvptx.subtarget import DEFAULT_PROCESSOR
 from treadle.targets.target import MathLibrary, Options
 
 _FILE: Final = "nvvm/libdevice/libdevice.10.bc"

@@ -5,13 +5,13 @@ from __future__ import annotations
 from typing import Final
 
 from treadle.errors import LimitError
-from treadle.ir import spaces
+from treadle.ir.gpu import spaces
 from treadle.ir.layout import align_up
 from treadle.ir.metadata import Location
 from treadle.ir.module import Function, GlobalVariable, Module
 from treadle.ir.values import Instruction, Value
 from treadle.targets.nvptx import abi
-from treadle.targets.nvptx.machine import Machine
+from treadle.targets.nvptx.subtarget import Subtarget
 
 MAX_PARAMETER_BYTES: Final = 32764  # from sm_70 and PTX 8.1
 MAX_CONSTANT_BYTES: Final = 64 << 10  # in a module
@@ -53,26 +53,26 @@ def _bytes_in(space: int, variables: list[GlobalVariable]) -> int:
     return sum([abi.checked_size(each.value_type, each.module.layout, each.loc) for each in held])
 
 
-def check_limits(module: Module, machine: Machine) -> None:
+def check_limits(module: Module, subtarget: Subtarget) -> None:
     """Refuses what ptxas would, and raises the PTX version for large parameters."""
     total = 0
     for variable in module.variables():
         total += _bytes_in(spaces.CONSTANT, [variable])
-        _check(f"with {variable}, the module", total, "constant memory", MAX_CONSTANT_BYTES, machine, variable.loc)
+        _check(f"with {variable}, the module", total, "constant memory", MAX_CONSTANT_BYTES, subtarget, variable.loc)
     most = MAX_STATIC_SHARED_BYTES
-    if machine.processor.endswith("a"):
-        most = _SMALLER_SHARED_BYTES.get(machine.sm, MAX_SHARED_BYTES)
+    if subtarget.processor.endswith("a"):
+        most = _SMALLER_SHARED_BYTES.get(subtarget.sm, MAX_SHARED_BYTES)
     may_be_too_much = _bytes_in(spaces.SHARED, module.variables()) > most
     for kernel in [each for each in module.definitions() if each.is_kernel and each.is_emitted]:
         size = parameter_bytes(kernel)
-        _check(str(kernel), size, "parameters", MAX_PARAMETER_BYTES, machine, kernel.loc)
-        if size > _OLD_PTXAS_PARAMETER_BYTES or (size > _OLD_DRIVER_PARAMETER_BYTES and machine.has(70, 81)):
-            machine.require(70, 81, f"{kernel}, with {size} bytes of parameters,", kernel.loc)
+        _check(str(kernel), size, "parameters", MAX_PARAMETER_BYTES, subtarget, kernel.loc)
+        if size > _OLD_PTXAS_PARAMETER_BYTES or (size > _OLD_DRIVER_PARAMETER_BYTES and subtarget.has(70, 81)):
+            subtarget.require(70, 81, f"{kernel}, with {size} bytes of parameters,", kernel.loc)
         if may_be_too_much:
-            _check(str(kernel), static_shared_bytes(kernel), "static shared memory", most, machine, kernel.loc)
+            _check(str(kernel), static_shared_bytes(kernel), "static shared memory", most, subtarget, kernel.loc)
 
 
-def _check(who: str, size: int, what: str, most: int, machine: Machine, loc: Location) -> None:
+def _check(who: str, size: int, what: str, most: int, subtarget: Subtarget, loc: Location) -> None:
     if size > most:
-        message = f"{who} has {size} bytes of {what}, past the limit of {most} on {machine.processor}"
+        message = f"{who} has {size} bytes of {what}, past the limit of {most} on {subtarget.processor}"
         raise LimitError(message, loc.place())

@@ -11,7 +11,7 @@ from treadle.ir.constants import ConstantBytes, ConstantInt
 from treadle.ir.fold import fold
 from treadle.ir.module import Function, GlobalVariable, Module, intrinsic_name
 from treadle.ir.values import Instruction, Value
-from treadle.passes.cfg import remove_unreachable, replace_terminator, taken_successor
+from treadle.passes.utilities.cfg import remove_unreachable, replace_terminator, taken_successor
 
 _NAMES: Final = ("__nvvm_reflect", "__nvvm_reflect_ocl", "llvm.nvvm.reflect", "llvm.nvvm.reflect.p0")
 

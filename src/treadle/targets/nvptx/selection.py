@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Final
 
 from treadle.ir import opcodes as op
-from treadle.ir import spaces
+from treadle.ir.gpu import spaces
 from treadle.ir.types import BFLOAT, DOUBLE, FLOAT, HALF, I8, I16, I32, I64, PTR, VOID, Type, pointer, vector
 
 HALF2: Final = vector(HALF, 2)

@@ -8,8 +8,8 @@ from __future__ import annotations
 from treadle.analysis.pointers import is_plain_transfer
 from treadle.errors import UnsupportedError
 from treadle.ir import opcodes as op
-from treadle.ir import spaces
 from treadle.ir.builder import Builder
+from treadle.ir.gpu import spaces
 from treadle.ir.module import Function, GlobalValue, GlobalVariable, Module, called_function
 from treadle.ir.types import PTR
 from treadle.ir.values import Instruction, Value

@@ -10,8 +10,8 @@ from treadle.ir.constants import ConstantInt
 from treadle.ir.module import Function, GlobalAlias, GlobalVariable, Module
 from treadle.ir.types import VOID
 from treadle.ir.values import Value
-from treadle.passes.aliases import resolve_aliases
 from treadle.passes.manager import Context, Pass
+from treadle.passes.modules.aliases import resolve_aliases
 from treadle.targets.nvptx.shared_tables import localise_shared_tables
 
 # The kernels that a loader is to launch, on one thread, before and after all others.

@@ -5,23 +5,24 @@ from __future__ import annotations
 from typing import Final
 
 from treadle.ir.module import Function, Module
-from treadle.passes.argument_spaces import ARGUMENT_SPACES
-from treadle.passes.dce import DCE
-from treadle.passes.division import EXPAND_DIVISION
-from treadle.passes.infer_address_spaces import INFER_ADDRESS_SPACES
 from treadle.passes.legalise.pipeline import LEGALISE, STEPS
 from treadle.passes.manager import Context, Pass
-from treadle.passes.sroa import SROA
-from treadle.passes.vectorise import VECTORISE
+from treadle.passes.memory.sroa import SROA
+from treadle.passes.memory.vectorise import VECTORISE
+from treadle.passes.scalar.dce import DCE
+from treadle.passes.scalar.division import EXPAND_DIVISION
+from treadle.passes.spaces.argument_spaces import ARGUMENT_SPACES
+from treadle.passes.spaces.infer_address_spaces import INFER_ADDRESS_SPACES
+from treadle.passes.spaces.placement import PLACE_ALLOCAS, PLACE_VARIABLES
 from treadle.targets.nvptx.abi import SLOT
 from treadle.targets.nvptx.arguments import LOWER_ARGUMENTS
-from treadle.targets.nvptx.builtins import LOWER_BUILTINS
 from treadle.targets.nvptx.calls import LOWER_CALLS
 from treadle.targets.nvptx.dialect import EXPAND_DIALECT
 from treadle.targets.nvptx.emit.module import emit_module
 from treadle.targets.nvptx.info import NvptxInfo
-from treadle.targets.nvptx.machine import Machine
-from treadle.targets.nvptx.placement import MARK_INVARIANT_LOADS, PLACE_ALLOCAS, PLACE_VARIABLES
+from treadle.targets.nvptx.invariant_loads import MARK_INVARIANT_LOADS
+from treadle.targets.nvptx.lower import LOWER_BUILTINS
+from treadle.targets.nvptx.subtarget import Subtarget
 from treadle.targets.nvptx.symbols import LOWER_SYMBOLS
 from treadle.targets.target import Options, Program, Target
 
@@ -48,8 +49,8 @@ _PROMOTE_COPIES: Final = Pass("nvptx-promote-copies", "keep copied byval argumen
 
 class NvptxTarget(Target):
     def __init__(self, triple: str, options: Options) -> None:
-        machine = Machine(triple, options)
-        super().__init__(triple, options, NvptxInfo(machine))
+        subtarget = Subtarget(triple, options)
+        super().__init__(triple, options, NvptxInfo(subtarget))
 
     def preparation(self) -> list[Pass]:
         return [LOWER_BUILTINS, EXPAND_DIALECT]
@@ -72,8 +73,8 @@ class NvptxTarget(Target):
         ]
 
     def emit(self, module: Module) -> Program:
-        machine = Machine(self.triple, self.options)  # its version rises with this module's needs alone
-        return Program(machine.processor, emit_module(module, machine).encode("utf-8", "surrogateescape"))
+        subtarget = Subtarget(self.triple, self.options)  # its version rises with this module's needs alone
+        return Program(subtarget.processor, emit_module(module, subtarget).encode("utf-8", "surrogateescape"))
 
 
 def create(triple: str, options: Options) -> Target:

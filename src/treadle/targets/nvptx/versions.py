@@ -6,7 +6,7 @@ import re
 from functools import lru_cache
 from typing import Final
 
-from treadle.targets.nvptx.machine import NEWEST_VERSION
+from treadle.targets.nvptx.subtarget import NEWEST_VERSION
 from treadle.targets.nvptx.version_table import COMBINATIONS, INSTRUCTIONS, REGISTERS, Combination
 
 _WITHOUT_MEANING: Final = re.compile(r'//[^\n]*|/\*.*?\*/|"[^"\n]*"|\.(?:loc|file)[ \t]+(?=[\d"])[^\n]*', re.DOTALL)

@@ -18,10 +18,10 @@ from treadle.ir.constants import Constant
 from treadle.ir.module import Function, Module, called_function
 from treadle.ir.types import I32
 from treadle.ir.values import Atomicity, Block, Instruction, Value
-from treadle.passes.cfg import remove_unreachable
-from treadle.passes.inline_call import inline_call
 from treadle.passes.manager import Context, Pass
-from treadle.passes.ssa import demote_escaping, new_slot, promote
+from treadle.passes.utilities.cfg import remove_unreachable
+from treadle.passes.utilities.inline_call import inline_call
+from treadle.passes.utilities.ssa import demote_escaping, new_slot, promote
 from treadle.targets.spir.divergence import divergent_blocks
 
 MAY_PART: Final = "treadle.exits-before-barriers"

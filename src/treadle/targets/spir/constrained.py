@@ -12,8 +12,8 @@ from treadle.ir import opcodes as op
 from treadle.ir.builder import Builder
 from treadle.ir.metadata import MDString
 from treadle.ir.module import Module
-from treadle.ir.rules import can_cast
 from treadle.ir.types import I1
+from treadle.ir.typing_rules import can_cast
 from treadle.ir.values import Instruction, MetadataOperand, Value
 from treadle.passes.manager import Context, Pass
 from treadle.targets.spir.info import is_number

@@ -11,8 +11,8 @@ from treadle.formats.spirv.modes import CHANGING_RESULTS, refuse_modes
 from treadle.ir import opcodes as op
 from treadle.ir import types
 from treadle.ir.attributes import Attributes
-from treadle.ir.bounds import UNTYPED
 from treadle.ir.builder import Builder
+from treadle.ir.gpu.launches import UNTYPED
 from treadle.ir.module import Function, Module
 from treadle.ir.types import I1, Type
 from treadle.ir.values import Argument, Value

@@ -13,12 +13,13 @@ from treadle.errors import UnsupportedError
 from treadle.formats.spirv import handles
 from treadle.formats.spirv.builtins import builtin_declared, call_named, declare
 from treadle.formats.spirv.opencl import calls_of, opencl_name, rows_named
-from treadle.ir import mangling, types
 from treadle.ir import opcodes as op
+from treadle.ir import types
 from treadle.ir.attributes import NO_ATTRIBUTE_LIST, NO_ATTRIBUTES
 from treadle.ir.builder import Builder
 from treadle.ir.constants import Constant, ConstantInt, Undef, as_constant
 from treadle.ir.fold import fold_load
+from treadle.ir.gpu import mangling
 from treadle.ir.module import Function, Module, called_function
 from treadle.ir.types import Type
 from treadle.ir.values import Argument, Instruction, Value

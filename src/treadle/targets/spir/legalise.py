@@ -16,7 +16,6 @@ from treadle.ir.limits import MAX_COMPILED_INTEGER_BITS
 from treadle.ir.module import Function, intrinsic_name
 from treadle.ir.types import I1, I8, I32, VOID, Type
 from treadle.ir.values import Instruction, Value
-from treadle.passes.cfg import remove_unreachable
 from treadle.passes.legalise.atomics import is_legal_atomic, lower_atomics
 from treadle.passes.legalise.constants import expand_constants, holds_expression
 from treadle.passes.legalise.maker import Maker
@@ -27,6 +26,7 @@ from treadle.passes.legalise.switches import lower_switches
 from treadle.passes.legalise.vectors import split_vectors
 from treadle.passes.legalise.wide import split_integers
 from treadle.passes.manager import Context, Pass
+from treadle.passes.utilities.cfg import remove_unreachable
 from treadle.targets.spir.info import SpirInfo, info_of, is_number
 from treadle.targets.spir.intrinsics import has_own_lowering, lower_intrinsic
 from treadle.targets.spir.symbols import bytes_for

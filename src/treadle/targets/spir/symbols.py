@@ -12,13 +12,13 @@ from treadle.ir import opcodes as op
 from treadle.ir import types
 from treadle.ir.builder import Builder
 from treadle.ir.constants import Constant, ConstantAggregate, ConstantBytes, Undef
-from treadle.ir.image import Image
+from treadle.ir.memory_image import Image
 from treadle.ir.module import Function, GlobalValue, GlobalVariable, Module
 from treadle.ir.types import I8, VOID, Type
 from treadle.ir.values import CallSite, Instruction, Value
-from treadle.passes.globaldce import remove_unused
 from treadle.passes.legalise.constants import expand_constants
 from treadle.passes.manager import Context, Pass
+from treadle.passes.modules.globaldce import remove_unused
 from treadle.targets.spir.info import info_of
 
 _MAX_CONSTITUENTS: Final = MAX_WORDS - 3  # what one instruction holds

@@ -18,10 +18,10 @@ from treadle.formats.spirv.writer.bodies import unrolling_of
 from treadle.formats.spirv.writer.needs import Settings
 from treadle.ir.module import Function, Module
 from treadle.ir.triples import spirv_version
-from treadle.passes.dce import DCE
-from treadle.passes.infer_address_spaces import INFER_ADDRESS_SPACES
-from treadle.passes.loop_forms import simplify_loops
+from treadle.passes.loops.forms import simplify_loops
 from treadle.passes.manager import Context, Pass
+from treadle.passes.scalar.dce import DCE
+from treadle.passes.spaces.infer_address_spaces import INFER_ADDRESS_SPACES
 from treadle.targets.spir.atomics import NARROW_ATOMICS, OPTIONAL
 from treadle.targets.spir.barriers import JOIN_BARRIERS
 from treadle.targets.spir.constrained import LOWER_CONSTRAINED

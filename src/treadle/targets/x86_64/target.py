@@ -7,10 +7,10 @@ from typing import Final
 
 from treadle.errors import Place, UnsupportedError
 from treadle.ir.module import Function, Module
-from treadle.passes.division import EXPAND_DIVISION
 from treadle.passes.legalise.pipeline import LEGALISE
-from treadle.passes.lsr.driver import LOOP_REDUCE
+from treadle.passes.loops.lsr.driver import LOOP_REDUCE
 from treadle.passes.manager import Pass
+from treadle.passes.scalar.division import EXPAND_DIVISION
 from treadle.targets.target import Options, Program, Target
 from treadle.targets.x86_64.abi import refusal
 from treadle.targets.x86_64.allocator import allocate

@@ -6,8 +6,8 @@ from typing import Final
 
 from treadle.errors import LimitError, TreadleError
 from treadle.ir.constants import Constant, ConstantInt, Undef, as_constant
-from treadle.ir.image import Image
 from treadle.ir.limits import MAX_OBJECT_BYTES
+from treadle.ir.memory_image import Image
 from treadle.ir.module import GlobalAlias, GlobalValue, GlobalVariable
 from treadle.targets.x86_64.abi import refusal
 from treadle.targets.x86_64.objects import ABSOLUTE_32, ABSOLUTE_64, RELATIVE_32, Relocation, Section

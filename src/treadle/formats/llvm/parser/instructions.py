@@ -11,7 +11,7 @@ from treadle.formats.llvm.parser.tokens import BANG, is_number, starts
 from treadle.formats.llvm.parser.values import ValueParser
 from treadle.formats.llvm.upgrade import upgrade_callbr, upgrade_personality
 from treadle.ir import opcodes as op
-from treadle.ir import rules, types
+from treadle.ir import types, typing_rules
 from treadle.ir.attributes import NO_ATTRIBUTES, AttributeList, Attributes
 from treadle.ir.constants import Constant
 from treadle.ir.metadata import Location, MDNode
@@ -187,7 +187,7 @@ class InstructionParser(ValueParser):
             while self._comma():
                 inst.indices.append(self.number(32))
             if opcode == op.EXTRACT_VALUE:
-                inst.type = rules.member_type(first, inst.indices) or first
+                inst.type = typing_rules.member_type(first, inst.indices) or first
 
     def _accessed_type(self, inst: Instruction) -> Type:
         """`i32, ptr %p`, or `i32* %p` as before LLVM 3.7. Adds the pointer as an operand."""
@@ -207,7 +207,7 @@ class InstructionParser(ValueParser):
         while self._comma():
             self.accept("inrange")  # the form before LLVM 19, which that drops too
             self._operand(inst, self.type())
-        inst.type = rules.gep_type(inst.operands)
+        inst.type = typing_rules.gep_type(inst.operands)
 
     def _align(self, inst: Instruction) -> None:
         if self.token == "," and self.peek() == "align":

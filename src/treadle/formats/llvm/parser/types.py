@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from treadle.errors import LimitError
 from treadle.formats.llvm.parser.tokens import PERCENT, QUOTE, Cursor, is_number, key_of, name_of, starts
-from treadle.ir import rules, types
+from treadle.ir import types, typing_rules
 from treadle.ir.limits import MAX_INTEGER_BITS
 from treadle.ir.module import Module
 from treadle.ir.types import VOID, Type
@@ -79,7 +79,7 @@ class TypeParser(Cursor):
         return self.module.types.function(result, parameters, variadic)
 
     def check_result(self, type: Type) -> None:
-        if type is not VOID and not rules.is_value_type(type):
+        if type is not VOID and not typing_rules.is_value_type(type):
             raise self.error(f"a function cannot return {type}")
 
     def parameter_type(self) -> Type:

@@ -23,7 +23,7 @@ from treadle.formats.llvm.parser.tokens import (
 )
 from treadle.formats.llvm.upgrade import upgrade_loop_hint
 from treadle.ir import opcodes as op
-from treadle.ir import rules, types
+from treadle.ir import types, typing_rules
 from treadle.ir.constants import FALSE, TRUE, Constant, ConstantInt
 from treadle.ir.metadata import MDLiteral, MDNode, MDString, MDValue, Metadata
 from treadle.ir.module import Function
@@ -78,7 +78,7 @@ class ValueParser(AttributeParser):
         if found is None:
             if known is self.locals and function is None:
                 raise self.error(f"{key} is a local name, outside any function")
-            if not (type.is_pointer if known is self.globals else type is LABEL or rules.is_value_type(type)):
+            if not (type.is_pointer if known is self.globals else type is LABEL or typing_rules.is_value_type(type)):
                 raise self.error(f"{key} cannot be of type {type}")
             undefined[key] = self.position
             if function is None or known is self.globals:
@@ -133,7 +133,7 @@ class ValueParser(AttributeParser):
         if type.is_int and (number := small_number(token, 0)) >= 0:
             self.take()
             return self.constants.scalar_integer(type, number)
-        if not rules.is_value_type(type):
+        if not typing_rules.is_value_type(type):
             raise self.error(f"there is no constant of type {type}")
         self.descend()
         found = self._compound_constant(type) or self._simple_constant(type)

@@ -10,8 +10,8 @@ from treadle.ir.constants import ConstantInt, as_constant
 from treadle.ir.layout import DataLayout
 from treadle.ir.metadata import MDNode
 from treadle.ir.module import Function, GlobalValue, GlobalVariable, Module
-from treadle.ir.rules import accessed_type
 from treadle.ir.types import ARRAY, PTR, STRUCT
+from treadle.ir.typing_rules import accessed_type
 from treadle.ir.values import Block, InlineAsm, Instruction, Value
 
 _OLD_ACCESSES: Final = {"readnone": 0, "readonly": op.READS, "writeonly": op.WRITES}

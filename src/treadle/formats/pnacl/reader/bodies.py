@@ -12,7 +12,7 @@ from treadle.formats.pnacl.reader.operands import Operands
 from treadle.formats.pnacl.reader.state import ALREADY_REPORTED, State, alignment, expect, rest_as_name, unknown
 from treadle.formats.pnacl.subset import restriction
 from treadle.ir import opcodes as op
-from treadle.ir import rules, types
+from treadle.ir import types, typing_rules
 from treadle.ir.constants import Constant
 from treadle.ir.metadata import Location
 from treadle.ir.module import Function
@@ -185,7 +185,7 @@ class BodyReader:
             inst = self._memory(entry, block)
         else:
             inst = self._phi(entry, block) if code == codes.PHI else self._operation(entry)
-        problem = rules.problem_with(inst) or restriction(inst)
+        problem = typing_rules.problem_with(inst) or restriction(inst)
         if problem:
             raise entry.error(problem)
         inst.loc = Location(entry.source, entry.position)

@@ -10,7 +10,7 @@ from treadle.formats.ptx.operation import Operation, Row
 from treadle.formats.ptx.syntax import TYPES
 from treadle.ir import floats
 from treadle.ir import opcodes as op
-from treadle.ir.tables.builtins import NEAREST
+from treadle.ir.gpu.builtins import NEAREST
 from treadle.ir.terms import Term, vector_of
 from treadle.ir.types import DOUBLE, FLOAT, I32, Type
 

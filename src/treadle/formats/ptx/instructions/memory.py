@@ -8,8 +8,10 @@ from typing import Final
 from treadle.formats.ptx.frame import Register, Variable
 from treadle.formats.ptx.operation import Operation, Row
 from treadle.formats.ptx.syntax import INDEX, OFFSET, SPACES, TYPES, VECTORS, Group, Name, Number, Operand
-from treadle.ir import caching, spaces, types
 from treadle.ir import opcodes as op
+from treadle.ir import types
+from treadle.ir.gpu import spaces
+from treadle.ir.gpu.nvvm import caching
 from treadle.ir.terms import Term, vector_of, width_of
 from treadle.ir.types import I8, PTR, Type
 from treadle.ir.values import Atomicity, Instruction, Value

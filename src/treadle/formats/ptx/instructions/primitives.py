@@ -10,9 +10,9 @@ from treadle.formats.ptx.frame import Register
 from treadle.formats.ptx.instructions.memory import HINTS, pointer_in
 from treadle.formats.ptx.operation import Operation, Row
 from treadle.formats.ptx.syntax import SPACES, Name
-from treadle.ir import spaces
+from treadle.ir.gpu import spaces
+from treadle.ir.gpu.nvvm.core import NvvmIntrinsic
 from treadle.ir.intrinsics import instantiate, table_of
-from treadle.ir.tables.nvvm import NvvmIntrinsic
 from treadle.ir.terms import Term
 from treadle.ir.types import I1, I32, I64
 

@@ -9,7 +9,7 @@ from typing import Final
 from treadle.formats.ptx.operation import Lift, Operation, Row
 from treadle.ir import floats
 from treadle.ir import opcodes as op
-from treadle.ir.tables.builtins import DOWNWARD, NEAREST, TOWARD_ZERO, UPWARD
+from treadle.ir.gpu.builtins import DOWNWARD, NEAREST, TOWARD_ZERO, UPWARD
 from treadle.ir.terms import Term
 from treadle.ir.values import Instruction
 

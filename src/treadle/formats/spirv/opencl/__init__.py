@@ -9,9 +9,9 @@ from treadle.formats.spirv.opencl.synchronisation import stand_in
 from treadle.formats.spirv.opencl.table import TABLE
 from treadle.formats.spirv.shapes import fits
 from treadle.formats.spirv.variables import replace_variables
-from treadle.ir import mangling
 from treadle.ir import opcodes as op
 from treadle.ir.builder import Builder
+from treadle.ir.gpu import mangling
 from treadle.ir.module import Function, Module, called_function
 from treadle.ir.types import I1, VOID
 from treadle.ir.values import Instruction, Value

@@ -17,10 +17,11 @@ from typing import Final, final
 
 from treadle.formats.spirv import handles
 from treadle.formats.spirv.builtins import Builtin, c_name, call_exactly, call_named, declare, element_of
-from treadle.ir import mangling, types
 from treadle.ir import opcodes as op
+from treadle.ir import types
 from treadle.ir.builder import Builder
 from treadle.ir.constants import ConstantInt
+from treadle.ir.gpu import mangling
 from treadle.ir.types import I1, I8, I32, VOID, Type
 from treadle.ir.values import Value
 

@@ -20,10 +20,11 @@ from treadle.formats.spirv.spaces import (
     SUBGROUP,
     WORKGROUP,
 )
-from treadle.ir import mangling, types
 from treadle.ir import opcodes as op
+from treadle.ir import types
 from treadle.ir.builder import Builder
 from treadle.ir.constants import Constant
+from treadle.ir.gpu import mangling
 from treadle.ir.types import I1, I32, VOID
 from treadle.ir.values import Value
 

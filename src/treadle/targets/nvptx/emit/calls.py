@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from treadle.errors import UnsupportedError
 from treadle.ir import opcodes as op
-from treadle.ir import spaces, types
+from treadle.ir import types
 from treadle.ir.attributes import Attributes
 from treadle.ir.constants import ConstantInt
+from treadle.ir.gpu import spaces
+from treadle.ir.gpu.nvvm.core import NvvmIntrinsic
+from treadle.ir.gpu.nvvm.templates import template_of
 from treadle.ir.module import Function, called_function
-from treadle.ir.tables.nvvm import NvvmIntrinsic
-from treadle.ir.templates import template_of
 from treadle.ir.types import VOID, pointer
 from treadle.ir.values import Argument, InlineAsm, Instruction, Value
 from treadle.targets.nvptx import abi
@@ -146,9 +147,9 @@ def _nvvm(frame: Frame, call: Instruction, row: NvvmIntrinsic) -> None:
     if not row.ptx:
         raise frame.refusal(f"'{row.name}', unless it is resolved first,")
     frame.require(row.sm, row.version, row.name)
-    if 0 < row.dropped_in <= frame.machine.sm:
+    if 0 < row.dropped_in <= frame.subtarget.sm:
         raise UnsupportedError(f"{row.name} is gone since sm_{row.dropped_in}: use its .sync form", call.loc.place())
-    if row.processors and frame.machine.processor not in row.processors.split():
+    if row.processors and frame.subtarget.processor not in row.processors.split():
         raise UnsupportedError(f"{row.name} needs one of {', '.join(row.processors.split())}", call.loc.place())
     operands, template = _results(frame, call), template_of(row, call)
     in_braces = "{$" in row.ptx  # where PTX takes only registers
@@ -178,6 +179,6 @@ def _assembly(frame: Frame, call: Instruction, assembly: InlineAsm) -> None:
         else:
             raise UnsupportedError(f"the assembly constraint '{letter}' needs a constant", call.loc.place())
     text = fill_template(assembly.template, operands, len(frame.lines), call.loc)
-    if not frame.machine.fixed_version:  # ptxas may know more than the table, so the user is not overruled
-        frame.require(0, version_needed(text, frame.machine.sm), "inline assembly")
+    if not frame.subtarget.fixed_version:  # ptxas may know more than the table, so the user is not overruled
+        frame.require(0, version_needed(text, frame.subtarget.sm), "inline assembly")
     frame.put(text)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from treadle.ir import opcodes as op
-from treadle.ir import spaces
 from treadle.ir.constants import ConstantInt
+from treadle.ir.gpu import spaces
 from treadle.ir.types import FLOAT, Type
 from treadle.ir.values import Instruction, Value
 from treadle.targets.nvptx.emit.folding import is_composite

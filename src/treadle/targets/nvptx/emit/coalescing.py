@@ -9,8 +9,8 @@ from __future__ import annotations
 from typing import Final
 
 from treadle.ir import opcodes as op
+from treadle.ir.gpu.nvvm.core import NvvmIntrinsic
 from treadle.ir.module import intrinsic_of
-from treadle.ir.tables.nvvm import NvvmIntrinsic
 from treadle.ir.values import Argument, Block, InlineAsm, Instruction, Value
 from treadle.targets.nvptx.emit.folding import is_widening
 

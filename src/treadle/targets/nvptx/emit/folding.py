@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from treadle.ir import opcodes as op
-from treadle.ir import spaces
 from treadle.ir.constants import ConstantInt
+from treadle.ir.gpu import spaces
 from treadle.ir.layout import DataLayout
 from treadle.ir.types import I32, I64, Type
 from treadle.ir.values import Argument, Block, Instruction, Value

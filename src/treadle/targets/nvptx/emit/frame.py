@@ -7,14 +7,14 @@ from typing import Final
 from treadle.errors import UnsupportedError
 from treadle.ir import opcodes as op
 from treadle.ir.constants import Constant, ConstantFloat, ConstantInt, Undef, wrap
-from treadle.ir.image import bits_of
+from treadle.ir.memory_image import bits_of
 from treadle.ir.metadata import Location
 from treadle.ir.module import Function, GlobalValue
 from treadle.ir.types import Type
 from treadle.ir.values import Block, Value
 from treadle.targets.nvptx.emit.folding import Folding, is_widening, register_bits
 from treadle.targets.nvptx.emit.names import Names
-from treadle.targets.nvptx.machine import Machine
+from treadle.targets.nvptx.subtarget import Subtarget
 
 # Registers have no type but their size, so a bitcast is free.
 _PREFIXES: Final = {1: "%p", 16: "%rs", 32: "%r", 64: "%rd", 128: "%rq"}
@@ -22,12 +22,12 @@ REGISTER_TYPES: Final = {1: "pred", 16: "b16", 32: "b32", 64: "b64", 128: "b128"
 
 
 class Frame:
-    def __init__(self, function: Function, order: list[Block], machine: Machine, names: Names) -> None:
+    def __init__(self, function: Function, order: list[Block], subtarget: Subtarget, names: Names) -> None:
         self.function = function
         self.layout = function.module.layout
-        self.machine = machine
+        self.subtarget = subtarget
         self.names = names
-        self.folding = Folding(order, self.layout, machine.options.fma)
+        self.folding = Folding(order, self.layout, subtarget.options.fma)
         self.folded = self.folding.folded
         self.ftz = ".ftz" if function.attributes.function.flushes_subnormals() else ""
         self.loc: Location = function.loc
@@ -48,7 +48,7 @@ class Frame:
         self.lines.append(line)
 
     def require(self, sm: int, version: int, what: str) -> None:
-        self.machine.require(sm, version, what, self.loc)
+        self.subtarget.require(sm, version, what, self.loc)
 
     def refusal(self, what: str) -> UnsupportedError:
         return UnsupportedError(f"{what} is not supported in PTX", self.loc.place())

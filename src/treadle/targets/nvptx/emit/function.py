@@ -7,7 +7,7 @@ from treadle.ir import opcodes as op
 from treadle.ir.constants import Undef
 from treadle.ir.module import Function
 from treadle.ir.values import Argument, Block, Instruction
-from treadle.passes.unroll.hints import Hints
+from treadle.passes.loops.unroll.hints import Hints
 from treadle.targets.nvptx.emit import arithmetic, calls, casts, memory
 from treadle.targets.nvptx.emit.coalescing import coalesce
 from treadle.targets.nvptx.emit.folding import is_composite, is_widening
@@ -75,9 +75,9 @@ class _Body:
         self.function = function
         self.headers = headers
         self.order = dominators_of(function).order
-        self.frame = Frame(function, self.order, headers.machine, headers.names)
+        self.frame = Frame(function, self.order, headers.subtarget, headers.names)
         self.labels = [""] * len(self.order)  # of the blocks that something jumps to
-        self.line_info = headers.machine.options.line_info
+        self.line_info = headers.subtarget.options.line_info
         self.lines = Lines(self.frame)
         self.entries: dict[Block, dict[Block, int]] = {}  # where each predecessor stands in a block's first phi
         for group in coalesce(self.order, self.frame.folded):
@@ -106,7 +106,7 @@ class _Body:
         frame, headers = self.frame, self.headers
         for argument in self.function.arguments:
             if argument.uses:
-                is_bare = headers.machine.is_opencl and headers.annotations.image_kind(argument) != ""
+                is_bare = headers.subtarget.is_opencl and headers.annotations.image_kind(argument) != ""
                 calls.emit_argument(frame, argument, is_bare)
         blocks = [block for block in self.order if self.landings[block.number] is block]
         starts: list[int] = []

@@ -6,15 +6,15 @@ from typing import Final
 
 from treadle.errors import UnsupportedError
 from treadle.ir import opcodes as op
-from treadle.ir import spaces
-from treadle.ir.bounds import BLOCKS_ARE_CLUSTERS, UNTYPED, stated_numbers
 from treadle.ir.constants import ConstantInt
+from treadle.ir.gpu import spaces
+from treadle.ir.gpu.launches import BLOCKS_ARE_CLUSTERS, UNTYPED, stated_numbers
 from treadle.ir.module import Function, GlobalValue, Module
 from treadle.ir.types import VOID
 from treadle.ir.values import Argument, Value
 from treadle.targets.nvptx import abi
 from treadle.targets.nvptx.emit.names import Names
-from treadle.targets.nvptx.machine import Machine
+from treadle.targets.nvptx.subtarget import Subtarget
 
 _IMAGES: Final = {"rdoimage": ".texref", "wroimage": ".surfref", "rdwrimage": ".surfref", "sampler": ".samplerref"}
 _POINTED_INTO: Final = (spaces.GLOBAL, spaces.SHARED, spaces.CONSTANT, spaces.LOCAL)
@@ -69,9 +69,9 @@ def result_name(names: Names) -> str:
 
 
 class Headers:
-    def __init__(self, module: Module, machine: Machine, names: Names) -> None:
+    def __init__(self, module: Module, subtarget: Subtarget, names: Names) -> None:
         self.layout = module.layout
-        self.machine = machine
+        self.subtarget = subtarget
         self.names = names
         self.annotations = Annotations(module)
 
@@ -98,7 +98,7 @@ class Headers:
     def _scalar(self, argument: Argument, shape: abi.Shape) -> str:
         type, bits, image = argument.type, 8 * shape.size, self.annotations.image_kind(argument)
         if image:
-            return f".param {image} " if self.machine.is_opencl else f".param .u64 .ptr {image} "
+            return f".param {image} " if self.subtarget.is_opencl else f".param .u64 .ptr {image} "
         if type.is_pointer and type.space in _POINTED_INTO:
             return (
                 f".param .u{bits} .ptr .{spaces.NAMES[type.space]} .align {argument.attributes.number('align') or 1} "
@@ -113,14 +113,14 @@ class Headers:
             if not numbers:
                 continue
             if key == "nvvm.cluster_dim":
-                self.machine.require(90, 78, f'"{key}"', kernel.loc)
+                self.subtarget.require(90, 78, f'"{key}"', kernel.loc)
                 found.append(".explicitcluster")
             is_implied = directive == ".maxntid" and bool(found)  # PTX allows only one of the first two
-            is_idle = directive == ".maxclusterrank" and (self.machine.sm < 90 or ".explicitcluster" in found)
+            is_idle = directive == ".maxclusterrank" and (self.subtarget.sm < 90 or ".explicitcluster" in found)
             if numbers[0] and not is_implied and not is_idle:
                 found.append(f"{directive} {', '.join([str(number) for number in numbers])}")
         if kernel.attributes.function.string(BLOCKS_ARE_CLUSTERS) is not None:
-            self.machine.require(90, 90, f'"{BLOCKS_ARE_CLUSTERS}"', kernel.loc)
+            self.subtarget.require(90, 90, f'"{BLOCKS_ARE_CLUSTERS}"', kernel.loc)
             if not {".reqntid", ".reqnctapercluster"} <= {each.split()[0] for each in found}:
                 message = f'{kernel} is "{BLOCKS_ARE_CLUSTERS}", which needs "nvvm.reqntid" and "nvvm.cluster_dim"'
                 raise UnsupportedError(message, kernel.loc.place())

@@ -48,7 +48,7 @@ class Lines:
         frame, names, nodes = self.frame, self.frame.names, [debug]
         if not debug.number("line"):
             return []
-        caller = debug.node("inlinedAt") if frame.machine.has(0, 72) else None
+        caller = debug.node("inlinedAt") if frame.subtarget.has(0, 72) else None
         while caller is not None and caller.number("line") and len(nodes) < MAX_NESTING:
             nodes.append(caller)
             caller = caller.node("inlinedAt")

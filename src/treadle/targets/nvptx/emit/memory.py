@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Final
 
 from treadle.ir import opcodes as op
-from treadle.ir import spaces
-from treadle.ir.caching import qualifier_of
 from treadle.ir.constants import ConstantInt, wrap
-from treadle.ir.rules import accessed_type
+from treadle.ir.gpu import spaces
+from treadle.ir.gpu.nvvm.caching import qualifier_of
 from treadle.ir.types import I32
+from treadle.ir.typing_rules import accessed_type
 from treadle.ir.values import Atomicity, Instruction, Value
 from treadle.passes.legalise.atomics import operation_of
 from treadle.targets.nvptx.abi import checked_align, checked_size
@@ -91,7 +91,7 @@ def _qualifiers(frame: Frame, inst: Instruction) -> str:
         return ".mmio.relaxed.sys" + name
     if atomic is not None:
         _fence_before(frame, atomic)
-        if frame.machine.sm < 70:
+        if frame.subtarget.sm < 70:
             return ".volatile" + name
         strong = ".acquire" if inst.opcode == op.LOAD else ".release"
         scope = _scope(frame, atomic, accessed_type(inst).bits)
@@ -99,7 +99,7 @@ def _qualifiers(frame: Frame, inst: Instruction) -> str:
     if inst.flags & op.VOLATILE and is_visible_to_others(space):
         return f"{name}.{qualifier}" if qualifier not in ("", "mmio") else ".volatile" + name
     if inst.metadata is not None and space == spaces.GLOBAL and "invariant.load" in inst.metadata:
-        return name + ".nc" if inst.opcode == op.LOAD and frame.machine.sm >= 32 else name
+        return name + ".nc" if inst.opcode == op.LOAD and frame.subtarget.sm >= 32 else name
     return name
 
 
@@ -149,7 +149,7 @@ def _acquires(atomic: Atomicity) -> bool:
 def _fence(frame: Frame, atomic: Atomicity, is_total: bool) -> None:
     if atomic.scope == "singlethread":
         return
-    if frame.machine.sm < 70:
+    if frame.subtarget.sm < 70:
         frame.put(f"membar.{_LEVELS[_scope(frame, atomic)]};")
     else:
         frame.put(f"fence.{'sc' if is_total else 'acq_rel'}.{_scope(frame, atomic)};")
@@ -157,12 +157,12 @@ def _fence(frame: Frame, atomic: Atomicity, is_total: bool) -> None:
 
 def _fence_before(frame: Frame, atomic: Atomicity) -> None:
     """Before sm_70 an access carries no ordering, and fences stand on either side."""
-    if op.SEQ_CST in (atomic.ordering, atomic.failure) or (frame.machine.sm < 70 and atomic.ordering >= op.RELEASE):
+    if op.SEQ_CST in (atomic.ordering, atomic.failure) or (frame.subtarget.sm < 70 and atomic.ordering >= op.RELEASE):
         _fence(frame, atomic, True)
 
 
 def _fence_after(frame: Frame, atomic: Atomicity) -> None:
-    if frame.machine.sm < 70 and _acquires(atomic):
+    if frame.subtarget.sm < 70 and _acquires(atomic):
         _fence(frame, atomic, True)
 
 
@@ -172,13 +172,13 @@ def emit_fence(frame: Frame, inst: Instruction) -> None:
 
 
 def emit_atomic(frame: Frame, inst: Instruction) -> None:
-    atomic, type, machine = inst.atomic, accessed_type(inst), frame.machine
+    atomic, type, subtarget = inst.atomic, accessed_type(inst), frame.subtarget
     bits = frame.width(type)
     rule = atomic_rule(operation_of(inst), type, bits)
     assert atomic is not None and rule is not None, "the legaliser leaves only what has a rule"
     frame.require(rule.sm, rule.version, f"'atom{rule.tail}'")
-    how = "." + _scope(frame, atomic, bits) if machine.sm >= 60 else ""
-    if machine.sm >= 70:
+    how = "." + _scope(frame, atomic, bits) if subtarget.sm >= 60 else ""
+    if subtarget.sm >= 70:
         releases = atomic.ordering >= op.RELEASE
         how = (
             (".acq_rel" if releases else ".acquire") if _acquires(atomic) else ".release" if releases else ".relaxed"

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Final
 
 from treadle.errors import UnsupportedError
-from treadle.ir import spaces
 from treadle.ir.constants import ConstantInt, Undef
-from treadle.ir.image import Image, Relocation
+from treadle.ir.gpu import spaces
+from treadle.ir.memory_image import Image, Relocation
 from treadle.ir.module import Function, GlobalVariable, Module
 from treadle.targets.nvptx.abi import checked_align, checked_size
 from treadle.targets.nvptx.emit.headers import Headers, linkage_of
@@ -27,7 +27,7 @@ def _refusal(variable: GlobalVariable, problem: str) -> UnsupportedError:
 class _Variables:
     def __init__(self, module: Module, headers: Headers) -> None:
         self.layout = module.layout
-        self.machine = headers.machine
+        self.subtarget = headers.subtarget
         self.names = headers.names
         self.annotations = headers.annotations
         self.variables = [each for each in module.variables() if headers.names.is_named(each)]
@@ -88,7 +88,7 @@ class _Variables:
             raise _refusal(variable, "is thread-local")
         managed = ""
         if self.annotations.has(variable, "managed"):
-            self.machine.require(30, 40, "a managed variable", variable.loc)
+            self.subtarget.require(30, 40, "a managed variable", variable.loc)
             managed = " .attribute(.managed)"
         size = self.layout.size_of(type) if type.is_sized() else 0
         align = max(variable.align or (self.layout.preferred_align(type) if type.is_sized() else 1), word)
@@ -101,8 +101,8 @@ class _Variables:
         for key, kind in _REFERENCES.items():
             if self.annotations.has(variable, key):
                 return f".global {kind} {self.names.of(variable)}{self._sampler(variable) if key == 'sampler' else ''};"
-        if variable.linkage == "common" and variable.type.space == spaces.GLOBAL and self.machine.has(20, 50):
-            self.machine.require(20, 50, "common linkage", variable.loc)
+        if variable.linkage == "common" and variable.type.space == spaces.GLOBAL and self.subtarget.has(20, 50):
+            self.subtarget.require(20, 50, "common linkage", variable.loc)
             linkage = ".common "
         if variable in self.announced:  # only a symbol that other modules see can be declared first
             linkage = linkage or ".visible "
@@ -131,7 +131,7 @@ class _Variables:
             if size > 1:
                 words[relocation.offset // size] = address
                 continue
-            self.machine.require(20, 71, f"the unaligned address in {variable}", variable.loc)
+            self.subtarget.require(20, 71, f"the unaligned address in {variable}", variable.loc)
             for byte in range(min(relocation.size, 8)):
                 words[relocation.offset + byte] = f"0xFF{'00' * byte}({address})"
         return words

@@ -13,7 +13,7 @@ from typing import Final, final
 
 from treadle.ir import opcodes as op
 from treadle.ir.constants import Constant, ConstantInt, ConstantZero, Undef, wrap
-from treadle.ir.image import bits_of
+from treadle.ir.memory_image import bits_of
 from treadle.ir.metadata import MDNode
 from treadle.ir.module import Function, GlobalValue, intrinsic_name
 from treadle.ir.types import I1, I32, Type

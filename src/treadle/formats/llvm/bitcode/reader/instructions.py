@@ -12,7 +12,7 @@ from treadle.formats.llvm.bitcode.reader.metadata import MetadataReader
 from treadle.formats.llvm.bitcode.reader.types import Shape
 from treadle.formats.llvm.upgrade import argument_constraints, upgrade_personality
 from treadle.ir import opcodes as op
-from treadle.ir import rules, types
+from treadle.ir import types, typing_rules
 from treadle.ir.attributes import NO_ATTRIBUTE_LIST, AttributeList
 from treadle.ir.layout import field_number
 from treadle.ir.types import I1, TOKEN, VOID, Type
@@ -66,7 +66,7 @@ class InstructionReader(MetadataReader):
         if number < len(self.slots) or not self.body:
             found = self.value_at(number, record)
             self.last_shape = self.slots[number].shape
-        elif rules.is_value_type(type):
+        elif typing_rules.is_value_type(type):
             found = self.forward.setdefault(number, Value(type))
             self.last_shape = Shape(type, [])
         else:
@@ -178,7 +178,7 @@ class InstructionReader(MetadataReader):
             return whole.member(0)
         if opcode >= op.EXTRACT_VALUE:
             inst.indices = record.rest()
-            if rules.member_type(whole.type, inst.indices) is None:
+            if typing_rules.member_type(whole.type, inst.indices) is None:
                 raise record.error(f"{whole.type} has no member at these indices")
             for index in inst.indices if opcode == op.EXTRACT_VALUE else []:
                 whole = whole.member(index)
@@ -201,8 +201,8 @@ class InstructionReader(MetadataReader):
         inst.source_type = target.type
         while record.left():
             self._any(inst, record)
-        type = rules.gep_type(inst.operands)
-        if not base.parts or rules.indexed_type(target.type, inst.operands) is None:
+        type = typing_rules.gep_type(inst.operands)
+        if not base.parts or typing_rules.indexed_type(target.type, inst.operands) is None:
             return Shape(type, [])
         for index in inst.operands[2:]:
             target = target.member(field_number(index))

@@ -8,7 +8,7 @@ from treadle.errors import LimitError, UnsupportedError
 from treadle.formats.bitstream.reader import BitReader, Entry
 from treadle.formats.llvm.bitcode import attributes, codes
 from treadle.formats.llvm.upgrade import upgrade_attributes
-from treadle.ir import rules, types
+from treadle.ir import types, typing_rules
 from treadle.ir.attributes import NO_ATTRIBUTE_LIST, NO_ATTRIBUTES, Argument, AttributeList, Attributes
 from treadle.ir.limits import MAX_INTEGER_BITS, MAX_NESTING
 from treadle.ir.module import Module
@@ -95,7 +95,7 @@ class TypeReader:
         is_function = record.code == codes.TYPE_FUNCTION or record.code == codes.TYPE_OLD_FUNCTION
         for index, type in enumerate(found if record.code != codes.TYPE_TYPED_POINTER else []):
             if not is_function:
-                fits = rules.is_value_type(type) and type.kind != types.SPECIAL
+                fits = typing_rules.is_value_type(type) and type.kind != types.SPECIAL
             else:
                 fits = type.kind != types.FUNCTION and (type is not types.VOID or index == 0)
             if not fits and record.code != codes.TYPE_TARGET:

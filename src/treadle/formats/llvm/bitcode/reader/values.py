@@ -12,7 +12,7 @@ from treadle.formats.llvm.bitcode.numbers import read_range, read_wide
 from treadle.formats.llvm.bitcode.reader.types import Shape, TypeReader
 from treadle.formats.llvm.expressions import Expressions, shuffle_lanes
 from treadle.ir import opcodes as op
-from treadle.ir import rules, types
+from treadle.ir import types, typing_rules
 from treadle.ir.constants import Constant
 from treadle.ir.limits import MAX_NESTING, MAX_SPLAT_LANES
 from treadle.ir.metadata import Location
@@ -93,7 +93,7 @@ class ValueReader(TypeReader):
 
     def _make(self, shape: Shape, record: Entry) -> Value:
         code, type, constants = record.code, shape.type, self.constants
-        if not rules.is_value_type(type):
+        if not typing_rules.is_value_type(type):
             raise record.error(f"there is no constant of type {type}")
         if code == codes.C_ZERO:
             return constants.zero(type)
@@ -177,7 +177,7 @@ class ValueReader(TypeReader):
     def cast_opcode(self, number: int, source: Type, target: Type, record: Entry) -> int:
         if number > op.PTRTOADDR - op.TRUNC:
             raise record.error(f"there is no cast {number}")
-        changes_space = op.TRUNC + number == op.BITCAST and rules.can_cast(op.ADDRSPACECAST, source, target)
+        changes_space = op.TRUNC + number == op.BITCAST and typing_rules.can_cast(op.ADDRSPACECAST, source, target)
         return op.ADDRSPACECAST if changes_space else op.TRUNC + number  # before LLVM 3.4, a bitcast could
 
     def set_predicate(self, inst: Instruction, record: Entry) -> None:

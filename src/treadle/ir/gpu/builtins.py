@@ -1,0 +1,82 @@
+"""The neutral GPU builtins: one spelling for what every vendor has. The simulator runs these, and no vendor's own.
+
+Neutral IR numbers its address spaces as `treadle.ir.gpu.spaces` does. A `mask` names the lanes of the warp that take
+part.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from treadle.ir import opcodes as op
+from treadle.ir.intrinsics import Intrinsic
+
+SYNCHRONISES: Final = op.READS | op.WRITES | op.HIDDEN | op.UNSAFE | op.CONVERGENT
+EXCHANGES: Final = op.HIDDEN | op.UNSAFE | op.CONVERGENT
+
+WARP_SIZE: Final = 32
+MAX_THREADS: Final = 1024  # in a block
+
+# Roundings, numbered as C's FLT_ROUNDS.
+TOWARD_ZERO: Final = 0
+NEAREST: Final = 1
+UPWARD: Final = 2
+DOWNWARD: Final = 3
+
+# C's functions for which LLVM has no intrinsic, and which every vendor's library has under the same name.
+UNARY_MATH: Final = "acosh asinh atanh cbrt cospi erf erfc expm1 lgamma log1p rsqrt sinpi tgamma".split()
+BINARY_MATH: Final = ["hypot", "remainder"]
+LIBRARY_MATH: Final = {
+    **{f"llvm.{name}": name for name in "exp exp2 exp10 log log2 log10 pow".split()},
+    **{f"llvm.{name}": name for name in "sin cos tan asin acos atan atan2 sinh cosh tanh".split()},
+    **{f"treadle.math.{name}": name for name in UNARY_MATH + BINARY_MATH},
+}
+"""The intrinsics that no GPU has an accurate instruction for, each with its name in C."""
+
+_FAMILIES: Final = [
+    ("F: F", 0, " ".join([f"math.{name}" for name in UNARY_MATH])),
+    ("F: F F", 0, " ".join([f"math.{name}" for name in BINARY_MATH])),
+    # (axis): 0, 1 or 2
+    ("i32: #i32", 0, "thread.id block.id block.size grid.size"),
+    # shared.size is the number of bytes of dynamic shared memory
+    ("i32:", 0, "lane.id shared.size"),
+    # where the warp runs just now: its multiprocessor and its place there, each with its bound
+    ("i32:", op.HIDDEN | op.UNSAFE, "processor.id processor.slot"),
+    ("i32:", 0, "processor.count processor.slots"),
+    # (flat pointer, space): whether it points into that space
+    ("i1: p0 #i32", 0, "is.space"),
+    # ends the thread
+    ("void:", op.ANYTHING, "exit"),
+    # (barrier's number, how many threads or 0 for the whole block, whether a warp must come by one instruction)
+    ("void: i32 i32 #i1", SYNCHRONISES, "barrier barrier.arrive"),
+    # (the same three, predicate): a barrier that gives the number of true predicates
+    ("i32: i32 i32 #i1 i1", SYNCHRONISES, "barrier.count"),
+    # (mask)
+    ("void: i32", SYNCHRONISES, "warp.sync"),
+    # (mask, value, lane): that lane's value
+    ("T: i32 T i32", EXCHANGES, "warp.shuffle"),
+    # (mask, predicate): a bit for each lane whose predicate is true
+    ("i32: i32 i1", EXCHANGES, "warp.ballot"),
+    # (mask, value): a bit for each lane that has the same value
+    ("i32: i32 I", EXCHANGES, "warp.match"),
+    # (mask, value): all the lanes' values, combined
+    ("i32: i32 i32", EXCHANGES, "warp.add warp.and warp.or warp.xor warp.smin warp.smax warp.umin warp.umax"),
+    # the lanes that run this instruction together
+    ("i32:", EXCHANGES, "warp.active"),
+    # the reciprocal of the square root, as the hardware estimates it
+    ("F: F", 0, "approximate.rsqrt"),
+    # (operands, rounding): the operation of that name, rounded once in that direction
+    ("F: F #i32", 0, "rounded.sqrt"),
+    ("F: F F #i32", 0, "rounded.fadd rounded.fmul rounded.fdiv"),
+    ("F: F F F #i32", 0, "rounded.fma"),
+    ("F: F2 #i32", 0, "rounded.fptrunc"),
+    ("F: I #i32", 0, "rounded.sitofp rounded.uitofp"),
+]
+
+
+def rows() -> list[Intrinsic]:
+    return [
+        Intrinsic(f"treadle.{name}", signature, effects)
+        for signature, effects, names in _FAMILIES
+        for name in names.split()
+    ]

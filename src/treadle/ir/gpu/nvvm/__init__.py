@@ -1,0 +1,1 @@
+"""NVIDIA's intrinsics, a table for each family."""

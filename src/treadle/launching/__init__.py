@@ -1,0 +1,1 @@
+"""What every device is given: a launch, its buffers, and the limits on both."""

@@ -1,0 +1,1 @@
+"""Passes that work along the call graph."""

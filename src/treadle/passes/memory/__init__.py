@@ -1,0 +1,1 @@
+"""Passes that remove and join loads and stores."""

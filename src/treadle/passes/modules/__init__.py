@@ -1,0 +1,1 @@
+"""What adds, joins and removes a module's globals."""

@@ -1,0 +1,1 @@
+"""Passes that settle which address space a pointer is in."""

@@ -1,0 +1,1 @@
+"""Edits that several passes make. None is a pass itself."""

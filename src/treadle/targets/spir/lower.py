@@ -1,0 +1,145 @@
+"""Lowers neutral IR to OpenCL IR, which the SPIR-V writer takes."""
+
+from __future__ import annotations
+
+from treadle.analysis.call_graph import CallGraph
+from treadle.errors import UnsupportedError
+from treadle.ir import opcodes as op
+from treadle.ir.gpu import spaces
+from treadle.ir.gpu.builtins import BINARY_MATH, DOWNWARD, NEAREST, TOWARD_ZERO, UNARY_MATH, UPWARD
+from treadle.ir.gpu.mangling import code_of, mangle
+from treadle.ir.module import Function, GlobalVariable, Module
+from treadle.ir.terms import Term
+from treadle.ir.types import I32, VOID, Type, pointer
+from treadle.ir.values import Argument, Instruction, Value
+from treadle.passes.calls.inline import ALWAYS_INLINE
+from treadle.passes.legalise.constants import expand_constants
+from treadle.passes.manager import Pass
+from treadle.passes.spaces.renumbering import respace
+from treadle.targets.neutral import kernels, lowering, printf
+from treadle.targets.neutral.calls import CONVERGENT, Call, Row, Table, declare
+from treadle.targets.spir.barriers import MAY_PART
+
+# A pointer to OpenCL's constant memory cannot be made generic, so CUDA's is global.
+_SPACES = {spaces.GENERIC: 4, spaces.GLOBAL: 1, spaces.SHARED: 3, spaces.CONSTANT: 1, spaces.LOCAL: 0, 2: 2}
+_CONSTANT = 2  # which neutral IR leaves free, so printf's format can be put there before the spaces are renumbered
+_SCOPES = {"": "", "device": "device", "block": "workgroup", "singlethread": "singlethread"}
+_AXES = {
+    "treadle.thread.id": "get_local_id", "treadle.block.id": "get_group_id", "treadle.block.size": "get_local_size",
+    "treadle.grid.size": "get_num_groups",
+}  # fmt: skip
+_ROUNDINGS = {NEAREST: "rte", TOWARD_ZERO: "rtz", UPWARD: "rtp", DOWNWARD: "rtn"}
+_BOTH_FENCES = 3
+
+
+def _builtin(c: Call, name: str, result: Type, *arguments: Term, unsigned: bool = True) -> Term:
+    codes = [code_of(each.type, unsigned) for each in arguments]
+    if not all(codes) or "DF16b" in "".join(codes):
+        raise c.refusal(f"has no equal in SPIR-V at the type {c.inst.source_type}")
+    return c.external(mangle(name, codes), result, list(arguments))
+
+
+def _position(c: Call, axis: Term) -> Term:
+    return _builtin(c, _AXES[c.name], c.module.layout.index_type(), c.number(lowering.axis_of(c, axis))).resized(32)
+
+
+def _barrier(c: Call, number: Term, threads: Term, is_aligned: Term) -> None:
+    lowering.require_whole_block(c, threads, is_aligned)
+    c.external(mangle("barrier", ["j"]), VOID, [c.number(_BOTH_FENCES)], CONVERGENT)
+
+
+def _convert(c: Call, x: Term, rounding: Term) -> Term | None:
+    if c.type.scalar.name not in ("half", "float", "double") or rounding.known not in _ROUNDINGS:
+        return None
+    name = f"convert_{c.type.scalar}{c.type.count or ''}_{_ROUNDINGS[rounding.known or 0]}"
+    return _builtin(c, name, c.type, x, unsigned=c.name.endswith("uitofp"))
+
+
+def _exit(c: Call) -> None:
+    if not c.inst.block.function.is_kernel:
+        raise c.refusal("has no equal in SPIR-V, outside the kernel's own body")
+    c.builder.cut()
+    c.builder.ret()
+
+
+def _print(c: Call, template: Term, block: Term) -> Term:
+    text, values = printf.unpack(c, template, block)
+    signature = c.module.types.function(I32, [pointer(_CONSTANT)], variadic=True)
+    callee = declare(c.module, "printf", signature, CONVERGENT)
+    arguments = [each.value for each in (printf.new_string(c, text, _CONSTANT), *values)]
+    return c.number(len(values)).where(template.of(c.builder.call(callee, arguments)).compare(op.EQ, 0), -1)
+
+
+_BUILTINS = Table(
+    [
+        Row(" ".join(_AXES), "", _position),
+        Row("treadle.barrier", "", _barrier),
+        Row("treadle.exit", "", _exit),
+        Row(
+            " ".join([*(f"treadle.math.{name}" for name in UNARY_MATH + BINARY_MATH), "treadle.approximate.rsqrt"]),
+            "",
+            lambda c, *x: _builtin(c, c.name.rpartition(".")[2], c.type, *x),
+        ),
+        Row("treadle.rounded.fptrunc treadle.rounded.sitofp treadle.rounded.uitofp", "", _convert),
+        Row("vprintf", "i32: p0 p0", _print),
+    ]
+)
+
+
+def lower(module: Module, triple: str) -> Module:
+    lowering.count_in_shared_memory(module)
+    _pass_dynamic_memory(module)
+    lowering.lower_calls(module, _BUILTINS, "SPIR-V")
+    kernels.give_everything_a_space(module)
+    for kernel in [function for function in module.definitions() if function.is_kernel]:
+        kernels.state_required_size(kernel)
+        kernels.set_attribute(kernel, MAY_PART, "")
+        for argument in kernel.arguments:
+            if argument.attributes.has("byval"):
+                kernels.move_to_space(argument, spaces.LOCAL, argument.attributes)
+    kernels.tidy(module)
+    recursive = CallGraph(module).recursive
+    for function in [each for each in module.definitions() if each in recursive]:
+        raise UnsupportedError(f"{function} is recursive, which OpenCL forbids", function.loc.place())
+    module = respace(module, triple, _SPACES, {})
+    kernels.restyle(module, "spir_kernel", "spir_func", _SCOPES)
+    return module
+
+
+def _all_that_reach(variables: list[GlobalVariable]) -> list[Value]:
+    """The functions, variables and constants that name one of these, or name another that does."""
+    work: list[Value] = list(variables)
+    found: dict[Value, None] = {}
+    while work:
+        for use in work.pop().uses:
+            holder = use.user.block.function if isinstance(use.user, Instruction) else use.user
+            if holder not in found:
+                found[holder] = None
+                work.append(holder)
+    return list(found)
+
+
+def _pass_dynamic_memory(module: Module) -> None:
+    """A kernel that uses dynamic shared memory takes it as one more, last argument."""
+    arrays = [each for each in module.variables() if each.type.space == spaces.SHARED and each.is_declaration]
+    if not arrays:
+        return
+    for holder in _all_that_reach(arrays):
+        if isinstance(holder, GlobalVariable):
+            message = f"{holder} leads to dynamic shared memory, which SPIR-V gives only to a kernel's own code"
+            raise UnsupportedError(message, holder.loc.place())
+        if isinstance(holder, Function) and not holder.is_kernel:
+            inlined = holder.attributes.function.without("noinline", "optnone").adding("alwaysinline")
+            holder.attributes, holder.linkage = holder.attributes.with_function(inlined), "internal"
+    kernels.run(module, ALWAYS_INLINE, Pass("expand-constants", "", expand_constants, required=True))
+    kernels.tidy(module)
+    given: dict[Function, Argument] = {}
+    for array in arrays:
+        for user in array.users():
+            kernel = user.block.function
+            if not kernel.is_kernel:
+                message = f"{kernel} uses dynamic shared memory, and cannot be inlined into a kernel"
+                raise UnsupportedError(message, user.loc.place())
+            if kernel not in given:
+                given[kernel] = kernels.add_parameter(kernel, array.type)
+            user.set_operand(user.operands.index(array), given[kernel])
