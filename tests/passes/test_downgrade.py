@@ -135,3 +135,16 @@ def test_a_misaligned_atomic_stays_one_where_it_can_be_said():
     assert "cmpxchg ptr %p" in old and "align 4" not in old
     with pytest.raises(treadle.UnsupportedError, match="a misaligned atomic"):
         treadle.to_text(treadle.parse(text), llvm=7)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "%w = call i32 @llvm.lrint.i32.f32(float %x)  store i32 %w, ptr %p",
+        "%w = atomicrmw fmaximum ptr %p, float %x monotonic",
+    ],
+)
+def test_what_an_expansion_makes_is_downgraded_too(code):
+    text = treadle.to_text(treadle.parse(f"define void @f(ptr %p, float %x) {{ {code}  ret void }}"), llvm=7)
+    assert "freeze" not in text and "maximum" not in text
+    oracles.llvm_print(text, 14)

@@ -15,7 +15,7 @@ from treadle.ir.triples import architecture
 from treadle.passes.downgrade.attributes import downgrade_attributes
 from treadle.passes.downgrade.debug_info import downgrade_debug_info
 from treadle.passes.downgrade.globals import downgrade_globals
-from treadle.passes.downgrade.instructions import downgrade_instructions
+from treadle.passes.downgrade.instructions import downgrade_atomics, downgrade_instructions
 from treadle.passes.downgrade.intrinsics import downgrade_intrinsics, restore_old_signatures
 from treadle.passes.downgrade.nvvm import downgrade_kernels, downgrade_nvvm_calls
 from treadle.passes.downgrade.pointers import give_pointers_types
@@ -29,8 +29,9 @@ def downgrade(source: Module, version: int) -> Module:
         raise OptionError(f"treadle writes for LLVM 7 and 14 to 22, not {version}")
     module = copy_module(source, own_types=version < 15)
     downgrade_nvvm_calls(module, version)
-    downgrade_instructions(module, version)
+    downgrade_atomics(module, version)  # each of these three makes work for the next
     downgrade_intrinsics(module, version)
+    downgrade_instructions(module, version)
     if architecture(module.triple).startswith("nvptx") or any(
         each.convention == "ptx_kernel" for each in module.functions()
     ):

@@ -45,12 +45,17 @@ class _OldAtomics(Legality):
         return self.version >= _OPERATIONS.get(operation, 0)
 
 
+def downgrade_atomics(module: Module, version: int) -> None:
+    context = Context(module, _OldAtomics(version), 0)
+    for function in module.definitions():
+        lower_atomics(function, context)
+
+
 def downgrade_instructions(module: Module, version: int) -> None:
-    constants, context = _Constants(module, version), Context(module, _OldAtomics(version), 0)
+    constants = _Constants(module, version)
     for value in module.globals:
         constants.rewrite(value, value.value_type, value.loc)
     for function in module.definitions():
-        lower_atomics(function, context)
         for inst in function.instructions():
             constants.rewrite(inst, inst.source_type, inst.loc)
             _downgrade(inst, version)
