@@ -51,7 +51,7 @@ def writes_in(block: Block) -> list[Instruction]:
     found: list[Instruction] = []
     inst = block.first
     while inst is not None:
-        if not op.ADD <= inst.opcode <= op.ALLOCA and effects_of(inst) & op.WRITES:
+        if not op.is_computation(inst.opcode) and effects_of(inst) & op.WRITES:
             found.append(inst)
         inst = inst.next
     return found

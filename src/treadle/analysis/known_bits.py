@@ -29,10 +29,10 @@ def known_bits(value: Value, depth: int = 0) -> tuple[int, int]:
         return ~value.value & mask, value.value & mask
     if depth >= _MAX_DEPTH or not isinstance(value, Instruction):
         return _UNKNOWN
-    if op.ADD <= opcode <= op.XOR:
+    if op.is_integer_binary(opcode):
         zeros, ones = _binary(value, bits, depth + 1)
         return zeros & mask, ones & mask
-    if op.TRUNC <= opcode <= op.SEXT:
+    if op.is_resize(opcode):
         source = value.operands[0].type.bits
         zeros, ones = known_bits(value.operands[0], depth + 1)
         if opcode == op.SEXT:
@@ -73,7 +73,7 @@ def _either(first: Value, second: Value, depth: int) -> tuple[int, int]:
 def _binary(inst: Instruction, bits: int, depth: int) -> tuple[int, int]:
     opcode, right, mask, sign = inst.opcode, inst.operands[1], (1 << bits) - 1, 1 << (bits - 1)
     zeros, ones = known_bits(inst.operands[0], depth)
-    if op.SHL <= opcode <= op.ASHR:
+    if op.is_shift(opcode):
         if not isinstance(right, ConstantInt) or right.unsigned >= bits:
             return (1 << _low_zeros(zeros)) - 1 if opcode == op.SHL else _at_most(~zeros & mask), 0
         count = right.unsigned

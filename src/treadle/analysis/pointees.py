@@ -40,7 +40,7 @@ def wanted_pointee(user: Instruction, index: int) -> Type | None:
     opcode = user.opcode
     if opcode == op.GEP:
         return user.source_type if index == 0 else None
-    if op.LOAD <= opcode <= op.ATOMIC_RMW:
+    if op.touches_memory(opcode):
         return typing_rules.accessed_type(user) if index == int(opcode == op.STORE) else None
     if op.is_call(opcode):
         is_callee = index == len(user.operands) - 1

@@ -34,11 +34,11 @@ def overflows(opcode: int, a: int, b: int, bits: int, signed: bool) -> bool:
 
 def integer_binary(opcode: int, flags: int, a: int, b: int, bits: int) -> int | None:
     """A division that is undefined gives poison too."""
-    if opcode >= op.AND:
+    if op.is_logic(opcode):
         if opcode == op.OR:
             return None if flags & op.DISJOINT and a & b else a | b
         return a & b if opcode == op.AND else a ^ b
-    if opcode >= op.SHL:
+    if op.is_shift(opcode):
         b = unsigned(b, bits)
         if b >= bits:
             return None
@@ -46,7 +46,7 @@ def integer_binary(opcode: int, flags: int, a: int, b: int, bits: int) -> int | 
             return (
                 None if flags & op.EXACT and a >> b << b != a else (a if opcode == op.ASHR else unsigned(a, bits)) >> b
             )
-    elif opcode >= op.UDIV:
+    elif op.is_division(opcode):
         return _divide(opcode, flags, a, b, bits)
     if flags & op.NSW and overflows(opcode, a, b, bits, True):
         return None
@@ -67,15 +67,13 @@ def _divide(opcode: int, flags: int, a: int, b: int, bits: int) -> int | None:
 
 
 def integer_compare(predicate: int, a: int, b: int) -> bool:
-    if predicate <= op.NE:
+    if op.is_equality(predicate):
         return (a == b) == (predicate == op.EQ)
-    if predicate < op.SGT:
-        if (a < 0) != (b < 0):
-            a, b = b, a  # as unsigned, the negative one is the greater
-        predicate += op.SGT - op.UGT
-    if predicate <= op.SGE:
-        return a > b if predicate == op.SGT else a >= b
-    return a < b if predicate == op.SLT else a <= b
+    if not op.is_signed(predicate) and (a < 0) != (b < 0):
+        a, b = b, a  # as unsigned, the negative one is the greater
+    if op.is_greater(predicate):
+        a, b = b, a
+    return a < b if op.is_strict(predicate) else a <= b
 
 
 def float_compare(predicate: int, a: float, b: float) -> bool:

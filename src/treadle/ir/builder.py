@@ -104,7 +104,9 @@ class Builder:
         return self.fold_or_insert(self._make(opcode, value.type, [value], flags), name)
 
     def compare(self, predicate: int, left: Value, right: Value, flags: int = 0, name: str = "") -> Value:
-        made = self._make(op.FCMP if predicate < op.EQ else op.ICMP, left.type.with_scalar(I1), [left, right], flags)
+        made = self._make(
+            op.FCMP if op.compares_floats(predicate) else op.ICMP, left.type.with_scalar(I1), [left, right], flags
+        )
         made.predicate = predicate
         return self.fold_or_insert(made, name)
 

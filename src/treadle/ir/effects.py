@@ -20,7 +20,7 @@ def effects_of(instruction: Instruction) -> int:
         return _call_effects(instruction)
     if instruction.atomic is not None or instruction.flags & op.VOLATILE:
         return _ORDERED
-    if op.UDIV <= opcode <= op.SREM:
+    if op.is_division(opcode):
         divisor = instruction.operands[1]
         unsigned = opcode == op.UDIV or opcode == op.UREM
         if isinstance(divisor, ConstantInt) and divisor.value != 0 and (unsigned or divisor.value != -1):

@@ -32,7 +32,7 @@ def fold(module: Module, inst: Instruction, operands: list[Value]) -> Constant |
         return fold_load(module, given[0], type) if inst.is_plain_access() else None
     if opcode == op.BITCAST and type.count != given[0].type.count:
         return _bitcast(module, given[0], type)
-    if op.EXTRACT_ELEMENT <= opcode <= op.INSERT_VALUE:
+    if op.is_member_access(opcode):
         return _rearrange(module, inst, given)
     if opcode == op.CALL:
         callee = given.pop()
@@ -41,7 +41,7 @@ def fold(module: Module, inst: Instruction, operands: list[Value]) -> Constant |
         if callee.intrinsic.effects or not given or inst.site.bundles or type.is_vector != given[0].type.is_vector:
             return None
         return _each_lane(module, inst, callee.intrinsic.name, given)
-    return _each_lane(module, inst, "", given) if op.ADD <= opcode <= op.SELECT else None
+    return _each_lane(module, inst, "", given) if op.is_lanewise(opcode) else None
 
 
 def _is_foldable(type: Type) -> bool:
@@ -159,7 +159,7 @@ def fold_cast(module: Module, opcode: int, value: Constant, type: Type, flags: i
     constants = module.constants
     if opcode == op.BITCAST:
         return _bitcast(module, value, type)
-    if opcode >= op.PTRTOINT:
+    if op.is_address_cast(opcode):
         if value.is_zero() and opcode != op.ADDRSPACECAST:
             return constants.zero(type)
         if opcode == op.ADDRSPACECAST == value.opcode and value.type.space == 0 and value.operands[0].type is type:

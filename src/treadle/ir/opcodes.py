@@ -154,6 +154,47 @@ SLE: Final = 41
 
 FLOAT_PREDICATES: Final = "false oeq ogt oge olt ole one ord uno ueq ugt uge ult ule une true".split()
 INT_PREDICATES: Final = "eq ne ugt uge ult ule sgt sge slt sle".split()
+INT_PREDICATE_NUMBERS: Final = [EQ, NE, UGT, UGE, ULT, ULE, SGT, SGE, SLT, SLE]
+
+
+def is_predicate(number: int) -> bool:
+    return FALSE <= number <= TRUE or EQ <= number <= SLE
+
+
+def compares_floats(predicate: int) -> bool:
+    return predicate < EQ
+
+
+# These take a predicate of integers.
+
+
+def is_equality(predicate: int) -> bool:
+    return predicate == EQ or predicate == NE
+
+
+def is_signed(predicate: int) -> bool:
+    return predicate >= SGT
+
+
+def is_greater(predicate: int) -> bool:
+    return predicate == UGT or predicate == UGE or predicate == SGT or predicate == SGE
+
+
+def is_strict(predicate: int) -> bool:
+    return predicate == ULT or predicate == UGT or predicate == SLT or predicate == SGT
+
+
+def as_signed(predicate: int) -> int:
+    return predicate + SGT - UGT if UGT <= predicate <= ULE else predicate
+
+
+def as_unsigned(predicate: int) -> int:
+    return predicate - SGT + UGT if is_signed(predicate) else predicate
+
+
+def as_strict(predicate: int) -> int:
+    """`<` for `<=`, and `>` for `>=`."""
+    return predicate if is_equality(predicate) or is_strict(predicate) else predicate - 1
 
 
 def predicate_name(predicate: int) -> str:
@@ -188,6 +229,14 @@ RELEASE: Final = 4
 ACQ_REL: Final = 5
 SEQ_CST: Final = 6
 ORDERINGS: Final = ["", "unordered", "monotonic", "acquire", "release", "acq_rel", "seq_cst"]
+
+
+def acquires(ordering: int) -> bool:
+    return ordering == ACQUIRE or ordering >= ACQ_REL
+
+
+def releases(ordering: int) -> bool:
+    return ordering >= RELEASE
 
 
 def failure_ordering(success: int) -> int:
@@ -297,8 +346,21 @@ TABLE: Final = [
 ]
 
 
+# The kinds of opcode. Only these depend on the order of the numbers, and a test holds each to a list of names.
+
+
 def is_terminator(opcode: int) -> bool:
     return RET <= opcode <= CALL_BR
+
+
+def is_branch(opcode: int) -> bool:
+    """A jump to one of the blocks that it names: `br` or `switch`."""
+    return BR <= opcode <= SWITCH
+
+
+def is_unwinding(opcode: int) -> bool:
+    """A terminator that throws, or says where an exception goes."""
+    return RESUME <= opcode <= INVOKE
 
 
 def is_call(opcode: int) -> bool:
@@ -309,10 +371,86 @@ def is_binary(opcode: int) -> bool:
     return ADD <= opcode <= FREM
 
 
+def is_integer_binary(opcode: int) -> bool:
+    return ADD <= opcode <= XOR
+
+
+def is_wrapping(opcode: int) -> bool:
+    """A sum, difference or product of integers."""
+    return ADD <= opcode <= MUL
+
+
+def is_division(opcode: int) -> bool:
+    """Of integers, for the quotient or the remainder."""
+    return UDIV <= opcode <= SREM
+
+
+def is_remainder(opcode: int) -> bool:
+    return UREM <= opcode <= SREM
+
+
+def is_shift(opcode: int) -> bool:
+    return SHL <= opcode <= ASHR
+
+
+def is_logic(opcode: int) -> bool:
+    return AND <= opcode <= XOR
+
+
+def is_float_binary(opcode: int) -> bool:
+    return FADD <= opcode <= FREM
+
+
 def is_cast(opcode: int) -> bool:
     return TRUNC <= opcode <= PTRTOADDR
+
+
+def is_resize(opcode: int) -> bool:
+    """A cast between integers."""
+    return TRUNC <= opcode <= SEXT
+
+
+def is_float_conversion(opcode: int) -> bool:
+    return FPTOUI <= opcode <= FPEXT
+
+
+def is_address_cast(opcode: int) -> bool:
+    return PTRTOINT <= opcode <= PTRTOADDR and opcode != BITCAST
+
+
+def is_unary(opcode: int) -> bool:
+    """A cast, `fneg` or `freeze`."""
+    return TRUNC <= opcode <= FREEZE
+
+
+def is_lanewise(opcode: int) -> bool:
+    """An operator, a cast, a comparison or `select`."""
+    return ADD <= opcode <= SELECT
+
+
+def is_computation(opcode: int) -> bool:
+    """What is lanewise, `phi` or `getelementptr`."""
+    return ADD <= opcode <= GEP
+
+
+def touches_memory(opcode: int) -> bool:
+    """A load, a store, a fence or an atomic update."""
+    return LOAD <= opcode <= ATOMIC_RMW
+
+
+def is_always_atomic(opcode: int) -> bool:
+    return FENCE <= opcode <= ATOMIC_RMW
+
+
+def is_member_access(opcode: int) -> bool:
+    """What takes from, puts into or shuffles a vector or an aggregate."""
+    return EXTRACT_ELEMENT <= opcode <= INSERT_VALUE
 
 
 def is_pad(opcode: int) -> bool:
     """Whether it starts a block that only an exception enters."""
     return LANDING_PAD <= opcode <= CLEANUP_PAD or opcode == CATCH_SWITCH
+
+
+def is_only_constant(opcode: int) -> bool:
+    return opcode >= SPLAT

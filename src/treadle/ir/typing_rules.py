@@ -60,13 +60,13 @@ def can_cast(opcode: int, source: Type, target: Type) -> bool:
         return bits != 0 and bits == b.bits * max(target.count, 1) and source.scalable == target.scalable
     if source.count != target.count or source.scalable != target.scalable:
         return False
-    if opcode <= op.SEXT:
+    if op.is_resize(opcode):
         return a.is_int and b.is_int and (a.bits > b.bits if opcode == op.TRUNC else a.bits < b.bits)
-    if opcode <= op.FPTOSI:
+    if opcode == op.FPTOUI or opcode == op.FPTOSI:
         return a.is_float and b.is_int
-    if opcode <= op.SITOFP:
+    if opcode == op.UITOFP or opcode == op.SITOFP:
         return a.is_int and b.is_float
-    if opcode <= op.FPEXT:
+    if opcode == op.FPTRUNC or opcode == op.FPEXT:
         return a.is_float and b.is_float and (a.bits > b.bits if opcode == op.FPTRUNC else a.bits < b.bits)
     if opcode == op.ADDRSPACECAST:
         return a.is_pointer and b.is_pointer and a is not b
@@ -100,7 +100,7 @@ def _same(left: Value, right: Value) -> str:
 
 def _arithmetic(inst: Instruction) -> str:
     type = inst.operands[0].type
-    if inst.opcode >= op.FADD:
+    if not op.is_integer_binary(inst.opcode):
         if not type.scalar.is_float:
             return f"it needs floats, not {type}"
     elif not type.scalar.is_int:
@@ -115,7 +115,7 @@ def _cast(inst: Instruction) -> str:
 
 def _compare(inst: Instruction) -> str:
     type = inst.operands[0].type
-    if (inst.opcode == op.FCMP) != (inst.predicate < op.EQ):
+    if (inst.opcode == op.FCMP) != (op.compares_floats(inst.predicate)):
         return "the predicate is of the wrong kind"
     if not (type.scalar.is_float if inst.opcode == op.FCMP else type.scalar.is_int or type.scalar.is_pointer):
         return f"it cannot compare {type}"
@@ -199,12 +199,14 @@ def _access(inst: Instruction) -> str:
     if not type.is_sized():
         return f"{type} has no size"
     if atomic is None:
-        return _alignment(inst) if opcode <= op.STORE else "it needs an ordering"
+        return "it needs an ordering" if op.is_always_atomic(opcode) else _alignment(inst)
     scalar = type.scalar
     bits = scalar.bits * max(type.count, 1)
     if type.scalable or not (scalar.is_pointer or (bits >= 8 and not bits & (bits - 1))):
         return f"{type} cannot be accessed atomically"
-    barred = [op.UNORDERED] if opcode > op.STORE else [op.ACQ_REL, op.RELEASE if opcode == op.LOAD else op.ACQUIRE]
+    barred = (
+        [op.UNORDERED] if op.is_always_atomic(opcode) else [op.ACQ_REL, op.RELEASE if opcode == op.LOAD else op.ACQUIRE]
+    )
     if atomic.ordering in barred:
         return f"it cannot be {op.ORDERINGS[atomic.ordering]}"
     return _alignment(inst)
@@ -230,7 +232,8 @@ def _read_modify_write(inst: Instruction) -> str:
 
 def _fence(inst: Instruction) -> str:
     atomic = inst.atomic
-    return "" if atomic is not None and atomic.ordering >= op.ACQUIRE else "the ordering must be acquire or stronger"
+    is_ordered = atomic is not None and (op.acquires(atomic.ordering) or op.releases(atomic.ordering))
+    return "" if is_ordered else "the ordering must be acquire or stronger"
 
 
 def _element(inst: Instruction) -> str:
@@ -277,7 +280,7 @@ def _rule_for(opcode: int) -> Callable[[Instruction], str]:
         return _cast
     if op.is_call(opcode):
         return _call
-    if op.BR <= opcode <= op.INDIRECT_BR:
+    if op.is_branch(opcode) or opcode == op.INDIRECT_BR:
         return _branch
     others: dict[int, Callable[[Instruction], str]] = {
         op.ICMP: _compare, op.FCMP: _compare, op.SELECT: _select, op.FREEZE: _freeze, op.PHI: _phi, op.GEP: gep_problem,

@@ -19,7 +19,7 @@ from treadle.analysis.evolution.expressions import (
     highest,
     lowest,
 )
-from treadle.analysis.evolution.guards import conjuncts, is_greater, is_strict, negated
+from treadle.analysis.evolution.guards import conjuncts, negated
 from treadle.analysis.evolution.promises import is_finite, may_stop, promises_order
 from treadle.analysis.evolution.ranges import bounds, fits, low_zeros
 from treadle.analysis.evolution.running import count_by_running, most_shifts
@@ -105,7 +105,7 @@ class Counter:
         opposite, parts, count = negated(condition), conjuncts(condition, truth), UNCOUNTED
         if opposite is not None:
             return self._while(opposite, not truth, depth + 1)
-        for index, operand in enumerate(condition.operands if op.AND <= condition.opcode <= op.OR else []):
+        for index, operand in enumerate(condition.operands if condition.opcode in (op.AND, op.OR) else []):
             if operand is (TRUE if condition.opcode == op.AND else FALSE):
                 return self._while(condition.operands[1 - index], truth, depth + 1)
         if parts:
@@ -156,7 +156,7 @@ class Counter:
             low, high = self.guards.bounds(limit, True)
             if fits(low, high, narrow.bits, signed):
                 counter, limit, tested = narrow, evolution.truncate(limit, narrow.bits), None
-                predicate -= op.SGT - op.UGT if predicate >= op.SGT and not signed else 0
+                predicate = predicate if signed else op.as_unsigned(predicate)
         if predicate == op.NE:
             return self._until_zero(evolution.subtract(counter, limit), tested)
         if not counter.is_affine(loop):
@@ -200,13 +200,18 @@ class Counter:
 
     def _until_passed(self, predicate: int, counter: Expr, limit: Expr, tested: Value | None) -> Count:
         """The count of `counter < limit` and its kin, if the counter cannot wrap before it gets there."""
-        evolution, bits, signed, rises = self.evolution, counter.bits, predicate >= op.SGT, not is_greater(predicate)
+        evolution, bits, signed, rises = (
+            self.evolution,
+            counter.bits,
+            op.is_signed(predicate),
+            not op.is_greater(predicate),
+        )
         stride = counter.step if rises else evolution.scale(counter.step, -1)
         shortest, longest = self.guards.bounds(stride, True)
         low, high = self.guards.bounds(limit, signed)
         room = highest(bits, signed) - high if rises else low - lowest(bits, signed)  # beyond the limit
         is_promised = tested is not None and promises_order(evolution, tested, self.loop, signed, rises)
-        if not is_strict(predicate):
+        if not op.is_strict(predicate):
             if room == 0 and not (self._is_way_out() if is_promised and shortest > 0 else self._must_end()):
                 return UNCOUNTED
             limit, room = evolution.offset(limit, 1 if rises else -1), max(room - 1, 0)

@@ -26,18 +26,10 @@ class Guard:
     __slots__ = ("left", "predicate", "right")
 
     def __init__(self, predicate: int, left: Expr, right: Expr) -> None:
-        turned = is_greater(predicate)
+        turned = op.is_greater(predicate)
         self.predicate = op.swapped(predicate) if turned else predicate
         self.left = right if turned else left
         self.right = left if turned else right
-
-
-def is_greater(predicate: int) -> bool:
-    return predicate == op.UGT or predicate == op.UGE or predicate == op.SGT or predicate == op.SGE
-
-
-def is_strict(predicate: int) -> bool:
-    return predicate == op.ULT or predicate == op.UGT or predicate == op.SLT or predicate == op.SGT
 
 
 def conjuncts(condition: Value, truth: bool) -> list[Value]:
@@ -114,14 +106,14 @@ class Guards:
             if guard.left is not expr and guard.right is not expr:
                 continue
             predicate, other = guard.predicate, guard.right if guard.left is expr else guard.left
-            sign = signed if predicate <= op.NE else predicate >= op.SGT
+            sign = signed if op.is_equality(predicate) else op.is_signed(predicate)
             least, most = bounds(evolution, other, sign)
             if predicate == op.NE:
                 if least == most and low < high:
                     low, high = low + (low == least), high - (high == least)
                 continue
             if predicate != op.EQ:
-                gap = 1 if is_strict(predicate) else 0
+                gap = 1 if op.is_strict(predicate) else 0
                 bottom, top = wrapped(low, high, expr.bits, sign)
                 least, most = (bottom, min(top, most - gap)) if guard.left is expr else (max(bottom, least + gap), top)
             if least <= most:
@@ -149,12 +141,12 @@ class Guards:
 
     def _shows(self, predicate: int, left: Expr, right: Expr) -> bool:
         if left is right:
-            return predicate == op.EQ or (predicate != op.NE and not is_strict(predicate))
-        if predicate <= op.NE:
+            return predicate == op.EQ or (predicate != op.NE and not op.is_strict(predicate))
+        if op.is_equality(predicate):
             return self._decides_equality(predicate, left, right)
-        if is_greater(predicate):
+        if op.is_greater(predicate):
             left, right = right, left
-        return self._is_below(left, right, 1 if is_strict(predicate) else 0, predicate >= op.SGT)
+        return self._is_below(left, right, 1 if op.is_strict(predicate) else 0, op.is_signed(predicate))
 
     def _decides_equality(self, predicate: int, left: Expr, right: Expr) -> bool:
         apart = self.evolution.subtract(left, right)
@@ -162,7 +154,7 @@ class Guards:
         if low > 0 or high == 0:
             return (high == 0) == (predicate == op.EQ)
         for guard in self._guards():
-            says = guard.predicate == predicate or (predicate == op.NE and is_strict(guard.predicate))
+            says = guard.predicate == predicate or (predicate == op.NE and op.is_strict(guard.predicate))
             if says and guard.left.bits == apart.bits:
                 known = self.evolution.subtract(guard.left, guard.right)
                 if known is apart or self.evolution.scale(known, -1) is apart:
@@ -181,9 +173,13 @@ class Guards:
         if lead is not None:
             return lead >= gap
         for guard in self._guards():
-            if guard.predicate > op.NE and (guard.predicate >= op.SGT) == signed and guard.left.bits == left.bits:
+            if (
+                not op.is_equality(guard.predicate)
+                and (op.is_signed(guard.predicate)) == signed
+                and guard.left.bits == left.bits
+            ):
                 under, over = self._lead(left, guard.left, signed), self._lead(right, guard.right, signed)
-                if under is not None and over is not None and under + gap <= over + is_strict(guard.predicate):
+                if under is not None and over is not None and under + gap <= over + op.is_strict(guard.predicate):
                     return True
         loop = left.loop
         if loop is not None and left.flags & op.NSW and signed and bounds(self.evolution, left.step, True)[1] <= 0:

@@ -21,7 +21,7 @@ def effects_in(loop: Loop) -> int:
     for block in loop.blocks():
         inst = block.first
         while inst is not None:
-            if not op.ADD <= inst.opcode <= op.GEP:
+            if not op.is_computation(inst.opcode):
                 found |= effects_of(inst)
             inst = inst.next
     return found

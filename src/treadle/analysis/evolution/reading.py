@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Final
 from treadle.analysis.dominators import dominators_of
 from treadle.analysis.evolution.expressions import CONSTANT, MAX_SIZE, SMAX, SMIN, SUM, UMAX, UMIN, Expr
 from treadle.analysis.evolution.extensions import extend_value
-from treadle.analysis.evolution.guards import is_greater
 from treadle.analysis.evolution.ranges import bounds, low_zeros
 from treadle.analysis.evolution.steps import sides
 from treadle.analysis.loops import Loop, loops_of
@@ -65,10 +64,10 @@ def _is_transparent(value: Value) -> bool:
         return len(value.incoming) <= 4 and all(0 <= source.number < number for source in value.incoming)
     if opcode == op.CALL:
         return intrinsic_name(value) in _EXTREMES
-    if op.SHL <= opcode <= op.XOR:
+    if op.is_shift(opcode) or op.is_logic(opcode):
         return isinstance(value.operands[1], ConstantInt) or value.flags & op.DISJOINT != 0
-    is_cast = op.TRUNC <= opcode <= op.SEXT or opcode == op.PTRTOINT
-    return op.ADD <= opcode <= op.SREM or is_cast or opcode == op.GEP or opcode == op.SELECT
+    is_cast = op.is_resize(opcode) or opcode == op.PTRTOINT
+    return op.is_wrapping(opcode) or op.is_division(opcode) or is_cast or opcode == op.GEP or opcode == op.SELECT
 
 
 def _compute(evolution: Evolution, value: Value) -> Expr | None:
@@ -80,7 +79,7 @@ def _compute(evolution: Evolution, value: Value) -> Expr | None:
     if not evolution.describes(operands[0].type):
         return None
     first = evolution.of(operands[0])
-    if op.ADD <= opcode <= op.XOR:
+    if op.is_integer_binary(opcode):
         return _binary(evolution, value, first, evolution.of(operands[1]))
     if opcode == op.PHI:
         return first if all(evolution.of(operand) is first for operand in operands) else None
@@ -132,12 +131,12 @@ def _binary(evolution: Evolution, value: Value, left: Expr, right: Expr) -> Expr
     if opcode == op.OR and value.flags & op.DISJOINT:
         evolution.trusting.add(value)
         return evolution.add(left, right)
-    if op.UDIV <= opcode <= op.SREM:
+    if op.is_division(opcode):
         is_signed = opcode == op.SDIV or opcode == op.SREM
         if is_signed and (bounds(evolution, left, True)[0] < 0 or bounds(evolution, right, True)[0] < 0):
             return None
         quotient = evolution.divide(left, right)
-        return quotient if opcode <= op.SDIV else evolution.subtract(left, evolution.multiply(quotient, right))
+        return evolution.subtract(left, evolution.multiply(quotient, right)) if op.is_remainder(opcode) else quotient
     if right.kind != CONSTANT:
         return None
     number = right.unsigned
@@ -179,16 +178,16 @@ def _select(evolution: Evolution, select: Value) -> Expr | None:
         return None
     left, right = evolution.of(test.operands[0]), evolution.of(test.operands[1])
     chosen, other, predicate = evolution.of(select.operands[1]), evolution.of(select.operands[2]), test.predicate
-    if predicate <= op.NE:
+    if op.is_equality(predicate):
         if predicate == op.NE:
             chosen, other = other, chosen
         added = evolution.subtract(other, left)
         floor = evolution.subtract(chosen, added)  # x == 0 ? 1 + y : x + y
         is_maximum = right.equals(0) and floor.kind == CONSTANT and floor.unsigned <= 1
         return evolution.add(evolution.extreme(UMAX, [left, floor]), added) if is_maximum else None
-    if not is_greater(predicate):
+    if not op.is_greater(predicate):
         left, right = right, left
-    signed, added = predicate >= op.SGT, evolution.subtract(chosen, left)
+    signed, added = op.is_signed(predicate), evolution.subtract(chosen, left)
     if added is evolution.subtract(other, right):
         return evolution.add(evolution.extreme(SMAX if signed else UMAX, [left, right]), added)
     added = evolution.subtract(chosen, right)

@@ -43,7 +43,7 @@ class _Slice:
             self.values[value] = both[0]
             self.phis.append((value, both[1]))
             return True
-        if not op.ADD <= value.opcode <= op.SELECT or value.opcode == op.FREEZE:
+        if not op.is_lanewise(value.opcode) or value.opcode == op.FREEZE:
             return False
         for operand in value.operands:
             if not self.take(operand):

@@ -105,7 +105,7 @@ def _check_position(inst: Instruction) -> str:
         if opcode == op.RET:
             wanted, given = inst.block.function.result_type, inst.operands[0].type if inst.operands else VOID
             return "" if given is wanted else f"the function returns {wanted}, not {given}"
-    if op.is_pad(opcode) or op.RESUME <= opcode <= op.INVOKE:
+    if op.is_pad(opcode) or op.is_unwinding(opcode):
         return _check_exceptions(inst)
     return ""
 

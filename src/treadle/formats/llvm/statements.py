@@ -40,11 +40,11 @@ def spell_instruction(speller: Speller, inst: Instruction) -> str:
 def _body(speller: Speller, inst: Instruction) -> str:
     opcode, operands = inst.opcode, inst.operands
     if op.is_binary(opcode) or opcode == op.ICMP or opcode == op.FCMP:
-        predicate = "" if opcode <= op.FREM else op.predicate_name(inst.predicate) + " "
+        predicate = "" if op.is_binary(opcode) else op.predicate_name(inst.predicate) + " "
         return f"{predicate}{speller.typed(operands[0])}, {speller.value(operands[1])}"
     if op.is_call(opcode):
         return _call(speller, inst)
-    if op.ALLOCA <= opcode <= op.ATOMIC_RMW:
+    if opcode == op.ALLOCA or op.touches_memory(opcode):
         return _memory(speller, inst)
     if opcode == op.PHI:
         pairs = zip(operands, inst.incoming, strict=True)

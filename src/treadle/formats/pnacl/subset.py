@@ -58,7 +58,7 @@ def uncast(value: Value) -> Value:
 def restriction(inst: Instruction) -> str:
     """The rules that an instruction can break although a record can spell it."""
     opcode = inst.opcode
-    if op.ADD <= opcode < op.AND:
+    if op.is_integer_binary(opcode) and not op.is_logic(opcode):
         return f"{op.TABLE[opcode].name} cannot work on {inst.type}" if inst.type.scalar is I1 else ""
     if opcode == op.LOAD or opcode == op.STORE:
         type = accessed_type(inst)

@@ -33,7 +33,7 @@ def _cost_of_running(block: Block) -> int:
             return _TOO_DEAR
         if opcode == op.CALL and intrinsic_name(inst) not in _CHEAP_INTRINSICS:
             return _TOO_DEAR
-        cost += 3 if op.UDIV <= opcode <= op.SREM else max(inst.type.count, 1)
+        cost += 3 if op.is_division(opcode) else max(inst.type.count, 1)
         inst = inst.next
     return cost
 

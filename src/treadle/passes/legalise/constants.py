@@ -39,7 +39,7 @@ def _compute(make: Maker, constant: Value, known: dict[Value, Value]) -> Value:
     opcode, type = constant.opcode, constant.type
     if opcode == op.DSO_LOCAL_EQUIVALENT or opcode == op.NO_CFI:
         found = constant.operands[0]
-    elif opcode >= op.SPLAT:
+    elif op.is_only_constant(opcode):
         raise UnsupportedError(f"'{op.TABLE[opcode].name}' is not supported on this target", make.loc.place())
     elif opcode == op.NONE:
         found = make.structure(type, [_compute(make, member, known) for member in constant.operands])

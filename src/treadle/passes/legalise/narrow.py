@@ -57,7 +57,7 @@ class _Widener(Rewriter):
         if op.is_binary(opcode):
             return [self._binary(inst)]
         if opcode == op.ICMP:
-            signed = inst.predicate >= op.SGT
+            signed = op.is_signed(inst.predicate)
             left, right = self._extended(inst.operands[0], signed), self._extended(inst.operands[1], signed)
             return [make.compare(inst.predicate, left, right)]
         if opcode == op.TRUNC:
@@ -71,7 +71,7 @@ class _Widener(Rewriter):
 
     def _binary(self, inst: Instruction) -> Value:
         opcode, left, right = inst.opcode, inst.operands[0], inst.operands[1]
-        signed, is_shift = opcode in _SIGNED, op.SHL <= opcode <= op.ASHR
+        signed, is_shift = opcode in _SIGNED, op.is_shift(opcode)
         if not signed and opcode not in _UNSIGNED:
             return self.make.binary(
                 opcode, self._any(left), self._extended(right, False) if is_shift else self._any(right)

@@ -34,18 +34,18 @@ def is_generic(name: str) -> bool:
 
 def is_legal_operation(inst: Instruction, legality: Legality, layout: DataLayout) -> bool:
     opcode, type, operands = inst.opcode, inst.type, inst.operands
-    if opcode < op.CALL:
+    if op.is_terminator(opcode):
         return True
     if opcode == op.CALL:
         name = intrinsic_name(inst)
         return not is_generic(name) or legality.supports(
             name, operands[0].type if len(operands) > 1 else type, inst.flags
         )
-    if opcode <= op.XOR:
-        return opcode >= op.AND or (
-            type is not I1 and not (op.UDIV <= opcode <= op.SREM and type.bits > legality.widths[-1])
+    if op.is_integer_binary(opcode):
+        return op.is_logic(opcode) or (
+            type is not I1 and not (op.is_division(opcode) and type.bits > legality.widths[-1])
         )
-    if opcode <= op.FREM or opcode == op.FNEG or opcode == op.FCMP:
+    if op.is_float_binary(opcode) or opcode == op.FNEG or opcode == op.FCMP:
         return legality.supports(op.TABLE[opcode].name, operands[0].type, inst.flags)
     if opcode == op.LOAD or opcode == op.STORE:
         accessed = type if opcode == op.LOAD else operands[0].type
@@ -54,7 +54,7 @@ def is_legal_operation(inst: Instruction, legality: Legality, layout: DataLayout
         )
     if opcode == op.ICMP:
         return operands[0].type is not I1
-    if op.FPTOUI <= opcode <= op.FPEXT:
+    if op.is_float_conversion(opcode):
         return _fits(type, legality) and _fits(operands[0].type, legality) and legality.converts(operands[0].type, type)
     if opcode == op.PTRTOINT or opcode == op.PTRTOADDR:
         return _fits(type, legality)
@@ -110,11 +110,11 @@ def expand_operation(make: Maker, legality: Legality, inst: Instruction) -> Valu
         return None if inst.type is VOID else make.constants.zero(inst.type)
     if opcode == op.CALL:
         found = _intrinsic(make, legality, name[5:], inst)
-    elif op.FPTOUI <= opcode <= op.FPEXT:
+    elif op.is_float_conversion(opcode):
         found = expand_conversion(make, legality, opcode, first, inst.type)
     elif first.type.is_float:
         found = expand_float(make, legality, name, inst)
-    elif opcode <= op.XOR or opcode == op.ICMP:
+    elif op.is_integer_binary(opcode) or opcode == op.ICMP:
         found = _arithmetic(make, legality, inst)
     else:
         found = _addressing(make, inst)
@@ -129,14 +129,14 @@ def _arithmetic(make: Maker, legality: Legality, inst: Instruction) -> Value:
     if left.type is not I1:
         return expand_division(make, integer(legality.widths[-1]), opcode, left, right)
     if opcode == op.ICMP:
-        if inst.predicate <= op.NE:
+        if op.is_equality(inst.predicate):
             return make.xor(make.xor(left, right), TRUE if inst.predicate == op.EQ else FALSE)
-        signed = inst.predicate >= op.SGT
+        signed = op.is_signed(inst.predicate)
         return make.compare(inst.predicate, make.resize(left, I32, signed), make.resize(right, I32, signed))
-    if opcode <= op.MUL:
+    if op.is_wrapping(opcode):
         return make.binary(op.AND if opcode == op.MUL else op.XOR, left, right)
     # The only defined divisor is true, and the only defined shift is by nothing.
-    return FALSE if opcode == op.UREM or opcode == op.SREM else left
+    return FALSE if op.is_remainder(opcode) else left
 
 
 def _addressing(make: Maker, inst: Instruction) -> Value:

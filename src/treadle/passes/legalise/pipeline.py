@@ -80,7 +80,7 @@ def _scan(function: Function, instructions: list[Instruction], legality: Legalit
             needs |= of_types
         if opcode == op.SWITCH:
             needs |= 0 if legality.keeps_switch(inst) else 1 << _SWITCHES
-        elif op.INDIRECT_BR <= opcode < op.CALL and opcode != op.UNREACHABLE:
+        elif op.is_unwinding(opcode) or opcode == op.INDIRECT_BR or opcode == op.CALL_BR:
             raise UnsupportedError(f"'{op.TABLE[opcode].name}' is not supported on this target", inst.loc.place())
         elif inst.atomic is not None:
             if opcode != op.FENCE and not is_legal_atomic(inst, legality):
@@ -125,7 +125,7 @@ def _is_boundary(inst: Instruction, needs: int) -> bool:
     """Whether a pass would leave the instruction as it is, although its types are not legal."""
     opcode = inst.opcode
     if needs == 1 << _NARROW:
-        return op.TRUNC <= opcode <= op.SEXT or opcode == op.LOAD or opcode == op.STORE
+        return op.is_resize(opcode) or opcode == op.LOAD or opcode == op.STORE
     if opcode == op.EXTRACT_VALUE:
         return inst.operands[0].opcode == op.CMPXCHG and needs == 1 << _VECTORS
     return opcode == op.CMPXCHG and needs == 1 << _VECTORS

@@ -143,7 +143,7 @@ class _Splitter(Rewriter):
             return self.make.repack(self.parts(operands[0]), self.part_types(inst.type))
         if opcode == op.CALL:
             return self._call(inst)
-        return self._each_lane(inst, op.TABLE[opcode].name) if op.ADD <= opcode <= op.GEP else None
+        return self._each_lane(inst, op.TABLE[opcode].name) if op.is_computation(opcode) else None
 
     def _editable(self, whole: Value) -> list[Value]:
         """Parts to change. The only user takes them over, so that a chain of insertions is not quadratic."""

@@ -5,8 +5,6 @@ Floats wider than a register are only moved about, and so become limbs too.
 
 from __future__ import annotations
 
-from typing import Final
-
 from treadle.ir import opcodes as op
 from treadle.ir import types
 from treadle.ir.constants import FALSE, ConstantInt
@@ -17,8 +15,6 @@ from treadle.passes.legalise.legality import Legality, legality_of
 from treadle.passes.legalise.maker import is_zero
 from treadle.passes.legalise.rewriter import Rewriter
 from treadle.passes.manager import Context
-
-_TO_UNSIGNED: Final = op.SGT - op.UGT
 
 
 def split_integers(function: Function, context: Context) -> bool:
@@ -46,18 +42,18 @@ class _Limbs(Rewriter):
 
     def rewrite(self, inst: Instruction) -> list[Value] | None:
         opcode = inst.opcode
-        if op.TRUNC <= opcode <= op.SEXT or opcode == op.BITCAST:
+        if op.is_resize(opcode) or opcode == op.BITCAST:
             return self._cast(inst)
-        if opcode != op.ICMP and not op.ADD <= opcode <= op.XOR:
+        if opcode != op.ICMP and not op.is_integer_binary(opcode):
             return None
         left, right = self.parts(inst.operands[0]), self.parts(inst.operands[1])
         if opcode == op.ICMP:
             return [self._compare(inst.predicate, left, right)]
-        if opcode >= op.AND:
+        if op.is_logic(opcode):
             return [self.make.apply(opcode, left[index], right[index]) for index in range(len(left))]
-        if opcode >= op.SHL:
+        if op.is_shift(opcode):
             return self._shift(opcode, left, right[0])
-        assert opcode <= op.MUL, "division is a loop by now"
+        assert op.is_wrapping(opcode), "division is a loop by now"
         return self._multiply(left, right) if opcode == op.MUL else self._add(opcode, left, right)
 
     def _cast(self, inst: Instruction) -> list[Value] | None:
@@ -74,14 +70,14 @@ class _Limbs(Rewriter):
 
     def _compare(self, predicate: int, left: list[Value], right: list[Value]) -> Value:
         make = self.make
-        if predicate <= op.NE:
+        if op.is_equality(predicate):
             difference = self.zero
             for index in range(len(left)):
                 difference = make.or_(difference, make.xor(left[index], right[index]))
             return make.test(predicate, difference, 0)
         if predicate in (op.SLT, op.SGE) and all(is_zero(limb) for limb in right):
             return make.test(predicate, left[-1], 0)
-        unsigned = predicate - _TO_UNSIGNED if predicate >= op.SGT else predicate
+        unsigned = op.as_unsigned(predicate)
         holds = make.test(unsigned, left[0], right[0])
         for index in range(1, len(left)):
             decides = make.test(predicate if index == len(left) - 1 else unsigned, left[index], right[index])

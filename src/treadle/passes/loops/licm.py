@@ -44,7 +44,7 @@ class _Hoisting:
                 continue
             is_certain = block is loop.header  # to run whenever the loop is entered
             for inst in block.instructions():
-                if op.ADD <= inst.opcode <= op.GEP and _uses_own_block(inst, block):
+                if op.is_computation(inst.opcode) and _uses_own_block(inst, block):
                     continue
                 effects = effects_of(inst)
                 if effects == 0 or (inst.opcode != op.PHI and _is_movable_if_reached(inst)):
@@ -88,7 +88,7 @@ class _Hoisting:
 
 
 def _is_movable_if_reached(inst: Instruction) -> bool:
-    return op.UDIV <= inst.opcode <= op.SREM or (inst.opcode == op.LOAD and inst.is_plain_access())
+    return op.is_division(inst.opcode) or (inst.opcode == op.LOAD and inst.is_plain_access())
 
 
 def _uses_own_block(inst: Instruction, block: Block) -> bool:

@@ -40,7 +40,7 @@ def _find_dead_stores(block: Block, aliasing: Aliasing, unread: set[Value], dead
     while previous is not None:
         inst, previous = previous, previous.previous
         opcode = inst.opcode
-        if op.ADD <= opcode <= op.ALLOCA:
+        if op.is_computation(opcode):
             continue
         written: Region | None = None
         if opcode == op.STORE and inst.is_plain_access() and not inst.operands[0].type.is_aggregate:

@@ -48,7 +48,7 @@ class _Joiner:
         inst = block.first
         while inst is not None:
             opcode = inst.opcode
-            if op.LOAD <= opcode <= op.ATOMIC_RMW or opcode == op.VA_ARG or (opcode == op.CALL and effects_of(inst)):
+            if op.touches_memory(opcode) or opcode == op.VA_ARG or (opcode == op.CALL and effects_of(inst)):
                 self.positions[inst] = len(self.accesses)
                 self.accesses.append(inst)
                 is_plain = (opcode == op.LOAD or opcode == op.STORE) and inst.is_plain_access()

@@ -15,7 +15,7 @@ def remove_dead_code(function: Function, context: Context) -> bool:
     instructions = function.instructions()
     work: list[Instruction] = []
     for inst in instructions:
-        inst.is_marked = not (op.ADD <= inst.opcode <= op.ALLOCA or is_removable(inst))
+        inst.is_marked = not (op.is_computation(inst.opcode) or is_removable(inst))
         if inst.is_marked:
             work.append(inst)
     for live in work:  # which grows meanwhile

@@ -24,7 +24,7 @@ def expand_divisions(function: Function, context: Context) -> bool:
         following = block.first
         while following is not None:
             inst, following = following, following.next
-            if op.UDIV <= inst.opcode <= op.SREM and 1 < inst.type.bits <= _MAX_BITS:
+            if op.is_division(inst.opcode) and 1 < inst.type.bits <= _MAX_BITS:
                 divisor = inst.operands[1]
                 if isinstance(divisor, ConstantInt) and abs(divisor.value) > 1:
                     _expand(inst, divisor, legality_of(context), quotients)
@@ -49,7 +49,7 @@ def _expand(
         )
         quotients[dividend, divisor, is_signed] = x, made
     x, quotient = quotients[dividend, divisor, is_signed]
-    inst.replace_with(quotient if inst.opcode <= op.SDIV else make.add(make.mul(quotient, -divisor.value), x))
+    inst.replace_with(make.add(make.mul(quotient, -divisor.value), x) if op.is_remainder(inst.opcode) else quotient)
 
 
 def _high_product(make: Maker, legality: Legality, x: Value, factor: int, is_signed: bool) -> Value:

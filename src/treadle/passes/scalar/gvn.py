@@ -67,7 +67,7 @@ class _Numbering:
                 if opcode == op.LOAD or opcode == op.STORE:
                     if inst.is_plain_access():
                         self._access(inst, block, position)
-                elif op.CALL <= opcode <= op.GEP or op.EXTRACT_ELEMENT <= opcode <= op.INSERT_VALUE:
+                elif opcode == op.CALL or op.is_computation(opcode) or op.is_member_access(opcode):
                     self._expression(inst, block)
                 elif opcode == op.COND_BR:
                     self._use_known_condition(inst, block)
@@ -191,9 +191,9 @@ class _Numbering:
 def _key(inst: Instruction) -> object:
     """What two instructions share exactly if they give the same value. None if that takes more than their operands."""
     opcode, operands = inst.opcode, inst.operands
-    if op.ADD <= opcode <= op.FREM:
+    if op.is_binary(opcode):
         return opcode, operands[0], operands[1]
-    if op.TRUNC <= opcode <= op.FREEZE:
+    if op.is_unary(opcode):
         return opcode, operands[0], inst.type
     if opcode == op.PHI:
         return opcode, inst.parent, tuple(operands), tuple(inst.incoming)

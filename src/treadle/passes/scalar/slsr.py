@@ -103,7 +103,7 @@ class _Reduction:
 
     def _parts(self, value: Value, depth: int) -> _Form | None:
         opcode = value.opcode
-        if not op.ADD <= opcode <= op.MUL:
+        if not op.is_wrapping(opcode):
             return None
         first, right = self._form(value.operands[0], depth), value.operands[1]
         if opcode == op.MUL:  # the right factor stands for itself

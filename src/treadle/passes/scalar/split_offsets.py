@@ -190,7 +190,7 @@ def _only_widens(index: Value, value: Value) -> bool:
 def _is_accessed(gep: Instruction) -> bool:
     for use in gep.uses:
         opcode = use.user.opcode
-        if op.LOAD <= opcode <= op.ATOMIC_RMW and use.index == (1 if opcode == op.STORE else 0):
+        if op.touches_memory(opcode) and use.index == (1 if opcode == op.STORE else 0):
             return True
     return False
 

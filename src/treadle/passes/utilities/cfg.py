@@ -39,7 +39,7 @@ def taken_successor(terminator: Instruction, condition: ConstantInt) -> Block:
 
 def is_plain_branch(terminator: Instruction) -> bool:
     """Whether its edges may be split or sent elsewhere."""
-    return op.BR <= terminator.opcode <= op.SWITCH
+    return op.is_branch(terminator.opcode)
 
 
 def remove_unreachable(function: Function) -> bool:

@@ -67,7 +67,7 @@ def _access(x: Expressions, inst: Instruction, verb: str, type: Type) -> Access:
 def _fence(x: Expressions, inst: Instruction) -> list[int]:
     """Only releasing is modelled: a strong read always acquires."""
     atomic = inst.atomic
-    if atomic is not None and atomic.ordering >= op.RELEASE and atomic.scope != "singlethread":
+    if atomic is not None and op.releases(atomic.ordering) and atomic.scope != "singlethread":
         wide = atomic.scope not in _NARROW_SCOPES
 
         def fence(machine: Machine) -> None:

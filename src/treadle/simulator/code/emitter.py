@@ -113,7 +113,7 @@ class Emitter:
     def cast(self, opcode: int, slot: int, type: Type) -> int:
         if self.types[slot] is type:
             return slot
-        moves_bits = opcode <= op.SEXT or opcode == op.BITCAST
+        moves_bits = op.is_resize(opcode) or opcode == op.BITCAST
         return self.compute(operators.cast(opcode, self.types[slot], type), [slot], type, (0,) if moves_bits else ())
 
     def repack(self, slots: list[int], starts: list[int], wanted: list[Leaf]) -> list[int]:

@@ -75,7 +75,7 @@ def _cast(x: Expressions, value: Value) -> list[int]:
     if value.opcode == op.BITCAST:
         return emit.repack(slots, [bit for _, bit in emit.leaves(source)], emit.leaves(value.type))
     type = emit.scalar(value.type)
-    if value.opcode < op.PTRTOINT:
+    if not op.is_address_cast(value.opcode):
         return [emit.cast(value.opcode, slot, type) for slot in slots]
     step = base_of(source.scalar.space) - base_of(value.type.scalar.space) if value.opcode == op.ADDRSPACECAST else 0
     return [emit.immediate(op.ADD, emit.cast(op.ZEXT, slot, type), step) for slot in slots]
@@ -150,8 +150,8 @@ def _compare(x: Expressions, value: Value) -> list[int]:
 
 
 _RULES: Final[dict[int, Callable[[Expressions, Value], list[int]]]] = {
-    **dict.fromkeys(range(op.ADD, op.FREM + 1), _binary),
-    **dict.fromkeys(range(op.TRUNC, op.PTRTOADDR + 1), _cast),
+    **{row.code: _binary for row in op.TABLE if op.is_binary(row.code)},
+    **{row.code: _cast for row in op.TABLE if op.is_cast(row.code)},
     **dict.fromkeys((op.FREEZE, op.NO_CFI, op.DSO_LOCAL_EQUIVALENT), lambda x, value: x.of(value.operands[0])),
     op.FNEG: _negate,
     op.ICMP: _compare,

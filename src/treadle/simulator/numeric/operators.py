@@ -32,7 +32,10 @@ _UFUNCS: Final[dict[int, Operator]] = {
     op.OR: np.bitwise_or, op.XOR: np.bitwise_xor, op.FADD: np.add, op.FSUB: np.subtract, op.FMUL: np.multiply,
     op.FDIV: np.divide, op.FREM: np.fmod,
 }  # fmt: skip
-_TESTS: Final[list[Operator]] = [np.equal, np.not_equal, np.greater, np.greater_equal, np.less, np.less_equal]
+_TESTS: Final[dict[int, Operator]] = {
+    op.EQ: np.equal, op.NE: np.not_equal, op.UGT: np.greater, op.UGE: np.greater_equal, op.ULT: np.less,
+    op.ULE: np.less_equal,
+}  # fmt: skip
 _ORDERED: Final[dict[int, Operator]] = {
     op.FALSE: lambda a, b: np.zeros(1, bool), op.OEQ: np.equal, op.OGT: np.greater, op.OGE: np.greater_equal,
     op.OLT: np.less, op.OLE: np.less_equal, op.ONE: lambda a, b: (a < b) | (a > b),
@@ -62,14 +65,14 @@ def binary(opcode: int, type: Type) -> Operator:
     function = _UFUNCS[opcode]
     if type.is_float:
         return in_type(function, type)
-    if opcode >= op.AND or (is_native(type) and opcode != op.ASHR):
+    if op.is_logic(opcode) or (is_native(type) and opcode != op.ASHR):
         return function
     wrap, plain, signed = wrapper(type), unsigned_view(type), signed_view(type)
     if opcode == op.ASHR:
         return lambda a, b: wrap(signed(a) >> signed(np.minimum(plain(b), type.bits - 1)))
-    if opcode >= op.SHL:
+    if op.is_shift(opcode):
         return lambda a, b: wrap(function(plain(a), np.minimum(plain(b), type.bits)))
-    if opcode >= op.UDIV:
+    if op.is_division(opcode):
         return lambda a, b: wrap(function(plain(a), np.maximum(plain(b), 1)))
     return lambda a, b: wrap(function(plain(a), plain(b)))
 
@@ -87,11 +90,11 @@ def _signed_division(opcode: int, type: Type) -> Operator:
 
 
 def compare(predicate: int, type: Type) -> Operator:
-    if predicate >= op.SGT:
-        signed, order = signed_view(type), _TESTS[predicate - op.SGT + op.UGT - op.EQ]
+    if op.is_signed(predicate):
+        signed, order = signed_view(type), _TESTS[op.as_unsigned(predicate)]
         return lambda a, b: order(signed(a), signed(b))
-    if predicate >= op.EQ:
-        return _TESTS[predicate - op.EQ]
+    if not op.compares_floats(predicate):
+        return _TESTS[predicate]
     if predicate not in _ORDERED:
         opposite = compare(op.inverse(predicate), type)
         return lambda a, b: ~opposite(a, b)

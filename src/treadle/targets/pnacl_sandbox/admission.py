@@ -26,10 +26,11 @@ ARITHMETIC: Final = {
     for name in "abs bitreverse bswap copysign ctlz ctpop cttz fabs fshl fshr smax smin sqrt umax umin".split()
 }
 
-_OPCODES: Final = {
-    op.RET, op.BR, op.COND_BR, op.SWITCH, op.UNREACHABLE, *range(op.CALL, op.BITCAST + 1),
-    *range(op.FNEG, op.STORE + 1), op.EXTRACT_ELEMENT, op.INSERT_ELEMENT, op.SHUFFLE,
-}  # fmt: skip
+_ADMITTED: Final = frozenset(
+    "ret br switch unreachable call add sub mul udiv sdiv urem srem shl lshr ashr and or xor fadd fsub fmul fdiv frem "
+    "trunc zext sext fptoui fptosi uitofp sitofp fptrunc fpext ptrtoint inttoptr bitcast fneg freeze icmp fcmp select "
+    "phi getelementptr alloca load store extractelement insertelement shufflevector".split()
+)
 _COPYING_ATTRIBUTES: Final = ("byval", "inalloca", "preallocated")
 
 
@@ -93,7 +94,7 @@ def _type_problem(type: Type) -> str:
 
 
 def _instruction_problem(inst: Instruction) -> str:
-    if inst.opcode not in _OPCODES:
+    if not is_admitted(inst.opcode):
         return f"PNaCl has no '{op.TABLE[inst.opcode].name}'"
     if inst.atomic is not None:
         return "PNaCl has no atomic accesses, only the intrinsics llvm.nacl.atomic.*"
@@ -113,3 +114,7 @@ def _call_problem(call: Instruction) -> str:
     if callee.name in BY_FULL_NAME or name in ARITHMETIC or name in TRANSFERS or name in HINTS:
         return argument_problem(call)
     return f"PNaCl has no intrinsic {callee}"
+
+
+def is_admitted(opcode: int) -> bool:
+    return op.TABLE[opcode].name in _ADMITTED

@@ -62,9 +62,9 @@ class _Confiner:
             inst.replace_with(self._frame.allocate(inst))
         elif opcode == op.UNREACHABLE:
             checks.fault(interface.UNREACHABLE)
-        elif op.UDIV <= opcode <= op.SREM:
+        elif op.is_division(opcode):
             self._division(inst)
-        elif op.SHL <= opcode <= op.ASHR:
+        elif op.is_shift(opcode):
             amount = inst.operands[1]
             if not isinstance(amount, ConstantInt) or amount.unsigned >= inst.type.bits:
                 self._freeze(inst)

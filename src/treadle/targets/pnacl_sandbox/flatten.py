@@ -17,6 +17,7 @@ from treadle.ir.layout import DataLayout
 from treadle.ir.module import Function, GlobalValue, Module, intrinsic_of
 from treadle.ir.types import I32, PTR, Type
 from treadle.ir.values import PLAIN_CALL, Instruction, Value
+from treadle.targets.pnacl_sandbox.admission import is_admitted
 
 
 def _flat(type: Type) -> Type:
@@ -57,7 +58,7 @@ class Flattener:
                     inst.source_type = self._signature(inst.source_type)
             elif opcode == op.GEP:
                 inst.replace_with(self._sum(Builder.before(inst), inst))
-            elif op.PTRTOINT <= opcode <= op.BITCAST and inst.operands[0].type is inst.type:
+            elif opcode in (op.PTRTOINT, op.INTTOPTR, op.BITCAST) and inst.operands[0].type is inst.type:
                 inst.replace_with(inst.operands[0])
             elif opcode == op.PTRTOINT or opcode == op.INTTOPTR:
                 inst.replace_with(Builder.before(inst).resize(inst.operands[0], inst.type))
@@ -87,7 +88,7 @@ class Flattener:
             return constants.zero(type)
         if not constant.operands:
             return constant
-        if opcode < op.ADDRSPACECAST or opcode == op.GEP:
+        if opcode in (op.NONE, op.GEP) or op.is_binary(opcode) or (op.is_cast(opcode) and is_admitted(opcode)):
             parts = [self._number(as_constant(operand), user) for operand in constant.operands]
             if isinstance(constant, ConstantAggregate):
                 return constants.aggregate(type, parts)

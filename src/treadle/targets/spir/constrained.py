@@ -19,7 +19,9 @@ from treadle.passes.manager import Context, Pass
 from treadle.targets.spir.info import is_number
 
 _PREFIX: Final = "llvm.experimental.constrained."
-_OPCODES: Final = {op.TABLE[opcode].name: opcode for opcode in range(op.FADD, op.FPEXT + 1)}
+_OPCODES: Final = {
+    row.name: row.code for row in op.TABLE if op.is_float_binary(row.code) or op.is_float_conversion(row.code)
+}
 _ROUNDINGS: Final = {
     "round.tonearest": "", "round.dynamic": "", "round.towardzero": "rtz", "round.upward": "rtp",
     "round.downward": "rtn",
@@ -49,7 +51,7 @@ def _lower(make: Builder, name: str, call: Instruction) -> Value | None:
     opcode = _OPCODES.get(name, op.NONE)
     if rounding is None or not given or not words or any(each.type is not given[0].type for each in given):
         return None
-    if op.FPTOUI <= opcode <= op.FPEXT and len(given) == 1 and can_cast(opcode, given[0].type, type):
+    if op.is_float_conversion(opcode) and len(given) == 1 and can_cast(opcode, given[0].type, type):
         if not rounding:
             return make.cast(opcode, given[0], type)
         it = Builtin(OPERATOR_NAMES[opcode], type, given)
@@ -60,7 +62,7 @@ def _lower(make: Builder, name: str, call: Instruction) -> Value | None:
     if name in ("fcmp", "fcmps") and len(given) == 2 and words[0] in op.FLOAT_PREDICATES:
         is_fit = type is given[0].type.with_scalar(I1)
         return make.compare(op.FLOAT_PREDICATES.index(words[0]), given[0], given[1]) if is_fit else None
-    if op.FADD <= opcode <= op.FREM and len(given) == 2 and type is given[0].type:
+    if op.is_float_binary(opcode) and len(given) == 2 and type is given[0].type:
         return make.binary(opcode, given[0], given[1])
     is_fused = name in ("fma", "fmuladd") and len(given) == 3 and type is given[0].type
     return make.intrinsic("llvm." + name, [type], given) if is_fused else None

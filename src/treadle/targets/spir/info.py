@@ -93,7 +93,7 @@ class SpirInfo(Legality):
             name = intrinsic_name(inst)
             return name.startswith("llvm.") and not self.supports(name, operands[0].type)
         has_bools = inst.type.scalar is I1 or operands[0].type.scalar is I1
-        if op.ADD <= opcode < op.AND or op.FPTOUI <= opcode <= op.SITOFP:
+        if (op.is_integer_binary(opcode) and not op.is_logic(opcode)) or op.is_float_conversion(opcode):
             return has_bools
         return opcode == op.ICMP and operands[0].type.scalar is I1
 

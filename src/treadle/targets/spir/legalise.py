@@ -94,7 +94,7 @@ def _needs(inst: Instruction, info: SpirInfo) -> int:
             needs |= _type_needs(operand.type, inst, info)
         if operand.operands and isinstance(operand, Constant) and holds_expression(operand):
             needs |= _CONSTANTS
-    if opcode < op.CALL:
+    if op.is_terminator(opcode):
         return needs | _SWITCHES if opcode == op.SWITCH and not info.keeps_switch(inst) else needs
     if inst.atomic is not None:
         return needs if opcode == op.FENCE or is_legal_atomic(inst, info) else needs | _ATOMICS

@@ -82,12 +82,12 @@ def _has_vector_instruction(inst: Instruction) -> bool:
         return first.element is not I1 and first.element is not I64
     if opcode == op.SITOFP or opcode == op.FPTOSI:
         return first.element.bits == 32 and type.element.bits == 32
-    if op.ADD <= opcode <= op.ASHR:
+    if op.is_integer_binary(opcode) and not op.is_logic(opcode):
         bits = type.element.bits
-        if op.SHL <= opcode <= op.ASHR:
+        if op.is_shift(opcode):
             return splat_number(inst.operands[1]) >= 0 and (bits in (16, 32) or (bits == 64 and opcode != op.ASHR))
-        return bits in (16, 32) if opcode == op.MUL else opcode <= op.SUB and bits > 1
-    return not (opcode == op.FREM or (op.FPTOUI <= opcode <= op.INTTOPTR))
+        return bits in (16, 32) if opcode == op.MUL else opcode in (op.ADD, op.SUB) and bits > 1
+    return not (opcode == op.FREM or op.is_float_conversion(opcode) or opcode in (op.PTRTOINT, op.INTTOPTR))
 
 
 class X86Info(Legality):

@@ -185,7 +185,14 @@ CALL_HAS_FLAGS: Final = 1 << 17
 INVOKE_HAS_TYPE: Final = 1 << 13
 
 FLOAT_OPERATORS: Final = {0: op.FADD, 1: op.FSUB, 2: op.FMUL, 4: op.FDIV, 6: op.FREM}
-"""The integer operators are numbered from ADD, and the casts from TRUNC, in the order of their opcodes."""
+INTEGER_OPERATORS: Final = dict(enumerate([
+    op.ADD, op.SUB, op.MUL, op.UDIV, op.SDIV, op.UREM, op.SREM, op.SHL, op.LSHR, op.ASHR, op.AND, op.OR, op.XOR,
+]))  # fmt: skip
+CASTS: Final = dict(enumerate([
+    op.TRUNC, op.ZEXT, op.SEXT, op.FPTOUI, op.FPTOSI, op.UITOFP, op.SITOFP, op.FPTRUNC, op.FPEXT, op.PTRTOINT,
+    op.INTTOPTR, op.BITCAST, op.ADDRSPACECAST, op.PTRTOADDR,
+]))  # fmt: skip
+NUMBER_OF: Final = {code: at for kind in [FLOAT_OPERATORS, INTEGER_OPERATORS, CASTS] for at, code in kind.items()}
 
 LINKAGES: Final = (
     "external weak appending internal linkonce external external extern_weak common private weak_odr linkonce_odr "

@@ -71,7 +71,7 @@ class InstructionParser(ValueParser):
 
     def expression(self) -> Constant | None:
         opcode = _OPCODES.get(self.token, op.NONE)
-        if not (op.ADD <= opcode <= op.GEP or op.EXTRACT_ELEMENT <= opcode <= op.INSERT_VALUE) or opcode == op.PHI:
+        if not (op.is_computation(opcode) or op.is_member_access(opcode)) or opcode == op.PHI:
             return None
         inst = Instruction(opcode, VOID, [], Location(self.source, self.position))
         self.take()
@@ -104,7 +104,7 @@ class InstructionParser(ValueParser):
 
     def _predicate(self, inst: Instruction) -> None:
         if inst.opcode == op.ICMP:
-            inst.predicate = op.EQ + self._choice(op.INT_PREDICATES, "a predicate such as 'eq'")
+            inst.predicate = op.INT_PREDICATE_NUMBERS[self._choice(op.INT_PREDICATES, "a predicate such as 'eq'")]
         elif inst.opcode == op.FCMP:
             inst.predicate = self._choice(op.FLOAT_PREDICATES, "a predicate such as 'oeq'")
 
@@ -129,19 +129,19 @@ class InstructionParser(ValueParser):
             self._call(inst)
             if opcode == op.CALL_BR:
                 upgrade_callbr(inst, self.module)
-        elif opcode <= op.UNREACHABLE:
+        elif op.is_terminator(opcode) and not op.is_unwinding(opcode):
             self._branch(inst)
         elif opcode == op.ALLOCA:
             self._alloca(inst)
         elif opcode == op.PHI:
             self._phi(inst)
-        elif op.FENCE <= opcode <= op.ATOMIC_RMW:
+        elif op.is_always_atomic(opcode):
             self._atomic(inst)
         elif opcode == op.VA_ARG:
             self._operands(inst, 1)
             self.expect(",")
             inst.type = self.type()
-        elif op.ADD <= opcode <= op.INSERT_VALUE:
+        elif op.is_computation(opcode) or op.is_member_access(opcode) or op.touches_memory(opcode):
             self._predicate(inst)
             self._computation(inst)
         else:
@@ -157,12 +157,12 @@ class InstructionParser(ValueParser):
         if op.is_cast(opcode):
             self.expect("to")
             inst.type = self.type()
-        elif opcode <= op.FREM or opcode == op.ICMP or opcode == op.FCMP:
+        elif op.is_binary(opcode) or opcode == op.ICMP or opcode == op.FCMP:
             self.expect(",")
             self._operand(inst, self.type() if self._in_constant else first)
-            if opcode > op.FREM:
+            if not op.is_binary(opcode):
                 inst.type = first.with_scalar(I1)
-        elif opcode > op.FCMP:
+        elif not op.is_unary(opcode):
             self._selection(inst, first)
 
     def _selection(self, inst: Instruction, first: Type) -> None:
@@ -182,7 +182,7 @@ class InstructionParser(ValueParser):
             if lanes is None or not first.is_vector or mask.type.scalable != first.scalable:
                 raise self.error("shufflevector takes two vectors and a constant vector of i32", start)
             inst.indices, inst.type = lanes, mask.type.with_scalar(first.scalar)
-        elif opcode >= op.EXTRACT_VALUE:
+        elif opcode == op.EXTRACT_VALUE or opcode == op.INSERT_VALUE:
             inst.indices = []
             while self._comma():
                 inst.indices.append(self.number(32))

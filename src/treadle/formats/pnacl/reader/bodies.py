@@ -205,9 +205,11 @@ class BodyReader:
             return Instruction(_operator(entry, table, first.type), first.type, [first, second])
         if code == codes.COMPARE:
             predicate = entry.take()
-            if op.TRUE < predicate < op.EQ or predicate > op.SLE:
+            if not op.is_predicate(predicate):
                 raise entry.error(f"there is no predicate {predicate}")
-            inst = Instruction(op.FCMP if predicate < op.EQ else op.ICMP, first.type.with_scalar(I1), [first, second])
+            inst = Instruction(
+                op.FCMP if op.compares_floats(predicate) else op.ICMP, first.type.with_scalar(I1), [first, second]
+            )
             inst.predicate = predicate
             return inst
         if code == codes.EXTRACT:

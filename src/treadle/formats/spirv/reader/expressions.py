@@ -36,12 +36,12 @@ class Expressions:
         name, ids, make = operation.row.name, self.ids, self.make
         if name in BINARY:
             opcode, left, right = BINARY[name], ids.operand(operation, 0), ids.operand(operation, 1)
-            if op.SHL <= opcode <= op.ASHR:
+            if op.is_shift(opcode):
                 right = make.resize(right, left.type)
             return make.binary(opcode, left, right, self._flags(operation, opcode))
         if name in COMPARISONS:
             predicate = COMPARISONS[name]
-            flags = self._flags(operation, op.FCMP) if predicate < op.EQ else 0
+            flags = self._flags(operation, op.FCMP) if op.compares_floats(predicate) else 0
             return make.compare(predicate, ids.operand(operation, 0), ids.operand(operation, 1), flags)
         if name in _ACCESS_CHAINS:
             return self._address(operation)

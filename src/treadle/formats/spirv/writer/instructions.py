@@ -66,7 +66,7 @@ def write_instruction(code: Code, inst: Instruction) -> None:
             lanes = inst.type.count
             condition = code.temporary("CompositeConstruct", code.out.type(vector(I1, lanes)), [condition] * lanes)
         code.define(inst, "Select", [condition, code.operand(operands[1], type), code.operand(operands[2], type)])
-    elif op.EXTRACT_ELEMENT <= opcode <= op.INSERT_VALUE:
+    elif op.is_member_access(opcode):
         _write_member(code, inst)
     else:
         raise code.out.refusal(f"'{op.TABLE[opcode].name}'")

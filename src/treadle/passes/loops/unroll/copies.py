@@ -121,7 +121,7 @@ class Copier(Cloner):
                 operands = [self.value(each) if isinstance(each, MetadataOperand) else each for each in operands]
             found = simplified(module, inst, operands)
             key: object = None
-            if found is None and op.ADD <= opcode <= op.GEP:
+            if found is None and op.is_computation(opcode):
                 key = (opcode, inst.flags, inst.predicate, inst.type, inst.source_type, tuple(operands))
                 found = known.get(key) if inst.metadata is None else None
             if found is None:

@@ -72,7 +72,7 @@ class _Body:
             return
         elif opcode == op.GEP and not self.indexes_array:
             self.indexes_array = _is_in_array(inst, self.layout) and not _are_constants(inst.operands[1:], set())
-        if op.ADD <= opcode <= op.SELECT and not inst.type.is_float and _are_constants(inst.operands, counted):
+        if op.is_lanewise(opcode) and not inst.type.is_float and _are_constants(inst.operands, counted):
             counted.add(inst)
         elif opcode != op.COND_BR or inst.operands[0] not in counted:
             self.size += 1

@@ -45,7 +45,7 @@ def counter_of(loop: Loop) -> Counter | None:
         return None
     if predicate == op.NE:
         return Counter(phi, step, bound, step.value > 0, True) if isinstance(step, ConstantInt) else None
-    return Counter(phi, step, bound, predicate in (op.ULT, op.ULE, op.SLT, op.SLE), predicate >= op.SGT)
+    return Counter(phi, step, bound, predicate in (op.ULT, op.ULE, op.SLT, op.SLE), op.is_signed(predicate))
 
 
 def lengthen(copier: Copier, count: int, test: Instruction | None, last: int) -> None:

@@ -43,7 +43,7 @@ def simplified(module: Module, inst: Instruction, operands: list[Value]) -> Valu
     first = operands[0]
     if isinstance(first, Constant):
         last = operands[-1]
-        if op.ADD <= opcode <= op.XOR and isinstance(first, ConstantInt) and isinstance(last, ConstantInt):
+        if op.is_integer_binary(opcode) and isinstance(first, ConstantInt) and isinstance(last, ConstantInt):
             return fold_binary(module, opcode, first, last, inst.flags)
         if opcode == op.SELECT and (first is TRUE or first is FALSE):
             return operands[1 if first is TRUE else 2]
@@ -52,14 +52,14 @@ def simplified(module: Module, inst: Instruction, operands: list[Value]) -> Valu
             return folded
     if opcode == op.SELECT:
         return operands[1] if operands[1] is operands[2] else None
-    if not op.ADD <= opcode <= op.XOR:
+    if not op.is_integer_binary(opcode):
         return None
     second = operands[1]
     if isinstance(first, ConstantInt) and op.TABLE[opcode].commutative:
         first, second = second, first
     if not isinstance(second, ConstantInt):
         return None
-    if second.value == 0 and not op.UDIV <= opcode <= op.SREM:
+    if second.value == 0 and not op.is_division(opcode):
         return second if opcode == op.MUL or opcode == op.AND else first
     if second.value == -1 and (opcode == op.AND or opcode == op.OR):
         return first if opcode == op.AND else second
@@ -151,7 +151,7 @@ def _ceiling(loop: Loop, test: Instruction) -> Value | None:
     if not bound.type.is_int or bound.type.bits < 8 or not loop.is_invariant(bound):
         return None
     most = ~known_bits(bound)[0] & ((1 << bound.type.bits) - 1)
-    caps = [each.unsigned for each in _caps(bound, predicate >= op.SGT) if isinstance(each, ConstantInt)]
+    caps = [each.unsigned for each in _caps(bound, op.is_signed(predicate)) if isinstance(each, ConstantInt)]
     most = min(most, max(caps, default=most))
     return bound.block.function.module.constants.integer(bound.type, most) if most <= _MAX_CEILING else None
 
@@ -217,7 +217,7 @@ def _span(loop: Loop, test: Instruction, limit: int) -> Trips | None:
     start, step = _Offset(first, layout), _Offset(phi.value_from(loop.latches[0]), layout)
     if start.origin is not bound.origin or step.origin is not phi:
         return None
-    needed = 0 if predicate <= op.NE else op.NSW if predicate >= op.SGT else op.NUW
+    needed = 0 if op.is_equality(predicate) else op.NSW if op.is_signed(predicate) else op.NUW
     is_exact = tested.flags & bound.flags & start.flags & step.flags & needed == needed
     distance = bound.constant - start.constant - tested.constant
     # Whatever wraps, a counter that goes up by one comes to its bound, where a strict test fails.
@@ -228,7 +228,7 @@ def _span(loop: Loop, test: Instruction, limit: int) -> Trips | None:
         gap = turn * step.constant - distance
         if abs(gap) >= half:
             break
-        if not integer_compare(predicate + op.SGT - op.UGT if op.UGT <= predicate <= op.ULE else predicate, gap, 0):
+        if not integer_compare(op.as_signed(predicate), gap, 0):
             return Trips(test, turn + 1, is_exact)
     return None
 
@@ -242,7 +242,7 @@ def _slice(loop: Loop, condition: Value) -> tuple[list[Instruction], list[Instru
         inst = work.pop()
         if not isinstance(inst, Instruction) or inst in needed or not loop.contains(inst.block):
             continue
-        if op.ADD <= inst.opcode <= op.SELECT:
+        if op.is_lanewise(inst.opcode):
             needed.add(inst)
             work += inst.operands
         elif _is_carried(inst, loop) and isinstance(start_of(inst, loop.latches[0]), Constant):

@@ -16,9 +16,9 @@ def rewrite(b: Builder, inst: Instruction) -> Value | None:
     x, y = inst.operands[0], inst.operands[1]
     # On i1:  x + y = x - y = x ^ y,  x * y = x & y,  and the only divisor is 1
     if inst.type.bits == 1:
-        if opcode <= op.MUL:
+        if op.is_wrapping(opcode):
             return b.binary(op.AND if opcode == op.MUL else op.XOR, x, y)
-        return x if opcode <= op.SDIV else b.integer(inst.type, 0)
+        return b.integer(inst.type, 0) if op.is_remainder(opcode) else x
     if opcode == op.ADD:
         return _add_constant(b, inst, x, y) if isinstance(y, ConstantInt) else _add(b, inst, x, y)
     if opcode == op.SUB:

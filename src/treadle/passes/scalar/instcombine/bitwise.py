@@ -12,7 +12,7 @@ from treadle.passes.scalar.instcombine.patterns import constant_of, has_one_use,
 
 def rewrite(b: Builder, inst: Instruction) -> Value | None:
     x, y = inst.operands[0], inst.operands[1]
-    if inst.opcode >= op.AND:
+    if op.is_logic(inst.opcode):
         return _logic_constant(b, inst, x, y) if isinstance(y, ConstantInt) else _logic(b, inst, x, y)
     # 0 << n = 0 >> n = 0,  x << 0 = x >> 0 = x
     if is_integer(x, 0) or is_integer(y, 0):
@@ -26,7 +26,7 @@ def rewrite(b: Builder, inst: Instruction) -> Value | None:
 
 def _two_shifts(b: Builder, inst: Instruction, x: Value, count: int) -> Value | None:
     opcode, bits = inst.opcode, inst.type.bits
-    inner = constant_of(x, x.opcode) if op.SHL <= x.opcode <= op.ASHR else None
+    inner = constant_of(x, x.opcode) if op.is_shift(x.opcode) else None
     if inner is None or inner.unsigned >= bits:
         return None
     source, total = x.operands[0], count + inner.unsigned
@@ -103,7 +103,7 @@ def _logic(b: Builder, inst: Instruction, x: Value, y: Value) -> Value | None:
     if x is y:
         return b.integer(inst.type, 0) if opcode == op.XOR else x
     for one, other in ((x, y), (y, x)):
-        if op.AND <= one.opcode <= op.XOR and other in one.operands:
+        if op.is_logic(one.opcode) and other in one.operands:
             # ~x & x = 0,  ~x | x = ~x ^ x = -1
             if is_not(one):
                 return b.integer(inst.type, 0 if opcode == op.AND else -1)

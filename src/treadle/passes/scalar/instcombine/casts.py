@@ -12,7 +12,7 @@ from treadle.passes.scalar.instcombine.patterns import has_one_use, without_unse
 
 def rewrite(b: Builder, inst: Instruction, flat_space: int) -> Value | None:
     opcode, x = inst.opcode, inst.operands[0]
-    if opcode <= op.SEXT:
+    if op.is_resize(opcode):
         if inst.type.is_vector:
             return None
         return _truncate(b, inst, x) if opcode == op.TRUNC else _extend(b, inst, x)
@@ -28,7 +28,7 @@ def rewrite(b: Builder, inst: Instruction, flat_space: int) -> Value | None:
     if opcode == op.BITCAST == x.opcode and typing_rules.can_cast(op.BITCAST, source.type, inst.type):
         return b.cast(op.BITCAST, source, inst.type)
     # sitofp(sext(x)) = sitofp(x),  sitofp(zext(x)) = uitofp(zext(x)) = uitofp(x)
-    if (opcode == op.SITOFP and x.opcode == op.SEXT) or (op.UITOFP <= opcode <= op.SITOFP and x.opcode == op.ZEXT):
+    if (opcode == op.SITOFP and x.opcode == op.SEXT) or (opcode in (op.UITOFP, op.SITOFP) and x.opcode == op.ZEXT):
         return b.cast(op.SITOFP if x.opcode == op.SEXT else op.UITOFP, source, inst.type)
     return source if source.type is inst.type and _undoes(b, inst, x, flat_space) else None
 
@@ -48,7 +48,7 @@ def _undoes(b: Builder, outer: Value, inner: Value, flat_space: int) -> bool:
 
 def _truncate(b: Builder, inst: Instruction, x: Value) -> Value | None:
     # trunc(trunc(x)) = trunc(x),  trunc(ext(x)) = x at the final width
-    if op.TRUNC <= x.opcode <= op.SEXT:
+    if op.is_resize(x.opcode):
         return b.resize(x.operands[0], inst.type, x.opcode == op.SEXT)
     # What only changes the bits that are dropped is skipped.
     simpler = without_unseen(x, (1 << inst.type.bits) - 1)

@@ -20,7 +20,7 @@ def rewrite(b: Builder, inst: Instruction) -> Value | None:
     if x is y:
         return _truth(integer_compare(predicate, 0, 0))
     if isinstance(y, ConstantInt):
-        simpler = _equality(b, predicate, x, y) if predicate <= op.NE else _order(b, predicate, x, y)
+        simpler = _equality(b, predicate, x, y) if op.is_equality(predicate) else _order(b, predicate, x, y)
         return simpler or _through_operand(b, predicate, x, y)
     # ext(x) < ext(y)  =  x < y
     if x.opcode == y.opcode and (x.opcode == op.ZEXT or x.opcode == op.SEXT):
@@ -36,7 +36,7 @@ def _truth(holds: bool) -> Value:
 
 def _narrowed(predicate: int, extension: int) -> int:
     """Zero-extended values are ordered as their unsigned originals were."""
-    return predicate - (op.SGT - op.UGT) if extension == op.ZEXT and predicate >= op.SGT else predicate
+    return op.as_unsigned(predicate) if extension == op.ZEXT else predicate
 
 
 def _equality(b: Builder, predicate: int, x: Value, c: ConstantInt) -> Value | None:
@@ -61,7 +61,7 @@ def _equality(b: Builder, predicate: int, x: Value, c: ConstantInt) -> Value | N
 
 
 def _order(b: Builder, predicate: int, x: Value, c: ConstantInt) -> Value | None:
-    bits, is_signed = x.type.bits, predicate >= op.SGT
+    bits, is_signed = x.type.bits, op.is_signed(predicate)
     zeros, ones = known_bits(x)
     least, most, sign = ones, ~zeros & ((1 << bits) - 1), 1 << (bits - 1)
     if is_signed:
@@ -71,8 +71,8 @@ def _order(b: Builder, predicate: int, x: Value, c: ConstantInt) -> Value | None
     if at_least == integer_compare(predicate, wrap(most, bits), c.value):
         return _truth(at_least)
     # (x <= C) = (x < C + 1),  (x >= C) = (x > C - 1)
-    if predicate & 1:
-        return b.compare(predicate - 1, x, b.integer(x.type, c.value + (1 if at_least else -1)))
+    if not op.is_strict(predicate):
+        return b.compare(op.as_strict(predicate), x, b.integer(x.type, c.value + (1 if at_least else -1)))
     # (x < 1) = (x == 0),  (x > 0) = (x != 0), if x is not negative
     if least == 0 and c.value == (1 if at_least else 0):
         return b.compare(op.EQ if at_least else op.NE, x, b.integer(x.type, 0))

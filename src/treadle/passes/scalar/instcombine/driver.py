@@ -91,13 +91,17 @@ def _rewrite(builder: Builder, inst: Instruction, flat_space: int) -> Value | No
         if _put_constant_right(inst):
             return inst
     builder.move_before(inst)
-    if op.ADD <= opcode <= op.XOR:
+    if op.is_integer_binary(opcode):
         if not 0 < inst.type.bits <= _MAX_BITS:
             return None
-        return arithmetic.rewrite(builder, inst) if opcode < op.SHL else bitwise.rewrite(builder, inst)
-    if op.FADD <= opcode <= op.FREM or opcode == op.FNEG or opcode == op.FCMP:
+        return (
+            bitwise.rewrite(builder, inst)
+            if op.is_shift(opcode) or op.is_logic(opcode)
+            else arithmetic.rewrite(builder, inst)
+        )
+    if op.is_float_binary(opcode) or opcode == op.FNEG or opcode == op.FCMP:
         return floats.rewrite(builder, inst)
-    if op.TRUNC <= opcode <= op.FREEZE:
+    if op.is_unary(opcode):
         return (
             casts.rewrite(builder, inst, flat_space)
             if max(inst.type.bits, operands[0].type.bits) <= _MAX_BITS
@@ -107,7 +111,7 @@ def _rewrite(builder: Builder, inst: Instruction, flat_space: int) -> Value | No
         return compares.rewrite(builder, inst) if operands[0].type.bits <= _MAX_BITS else None
     if opcode == op.SELECT or opcode == op.COND_BR:
         return selects.rewrite(builder, inst)
-    if op.EXTRACT_ELEMENT <= opcode <= op.INSERT_VALUE:
+    if op.is_member_access(opcode):
         return members.rewrite(builder, inst)
     return memory.rewrite(builder, inst)
 

@@ -16,7 +16,7 @@ def rewrite(b: Builder, inst: Instruction) -> Value | None:
     if opcode == op.FCMP:
         # (x false y) = false,  (x true y) = true
         is_fixed = inst.predicate == op.FALSE or inst.predicate == op.TRUE
-        return b.integer(inst.type, inst.predicate & 1) if is_fixed else None
+        return b.integer(inst.type, int(inst.predicate == op.TRUE)) if is_fixed else None
     # -(-x) = x
     if opcode == op.FNEG:
         return x.operands[0] if x.opcode == op.FNEG else None
@@ -28,7 +28,7 @@ def rewrite(b: Builder, inst: Instruction) -> Value | None:
     if opcode == op.FSUB and isinstance(x, ConstantFloat) and x.value == 0 and (x.bits or flags & op.NSZ):
         return b.unary(op.FNEG, y, flags)
     # x + -y = x - y,  x - -y = x + y
-    if y.opcode == op.FNEG and opcode <= op.FSUB:
+    if y.opcode == op.FNEG and (opcode == op.FADD or opcode == op.FSUB):
         return b.binary(op.FSUB if opcode == op.FADD else op.FADD, x, y.operands[0], flags)
     # -x + y = y - x
     if x.opcode == op.FNEG and opcode == op.FADD:
@@ -44,7 +44,7 @@ def rewrite(b: Builder, inst: Instruction) -> Value | None:
 
 def _with_constant(b: Builder, inst: Instruction, x: Value, c: ConstantFloat) -> Value | None:
     opcode, flags, number = inst.opcode, inst.flags, c.value
-    if opcode <= op.FSUB:
+    if opcode == op.FADD or opcode == op.FSUB:
         # x + -0 = x - 0 = x, and so with the other zero and nsz
         return x if number == 0 and (flags & op.NSZ or (c.bits != 0) == (opcode == op.FADD)) else None
     if opcode == op.FREM or math.isnan(number):

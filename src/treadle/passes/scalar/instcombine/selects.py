@@ -11,7 +11,7 @@ from treadle.ir.types import I1
 from treadle.ir.values import Instruction, Value
 from treadle.passes.scalar.instcombine.patterns import has_one_use, is_integer, is_negation, is_not
 
-_EXTREMES: Final = ["llvm.umax", "llvm.umin", "llvm.smax", "llvm.smin"]  # in the order of the predicates
+_EXTREMES: Final = {op.UGT: "llvm.umax", op.ULT: "llvm.umin", op.SGT: "llvm.smax", op.SLT: "llvm.smin"}
 
 
 def rewrite(b: Builder, inst: Instruction) -> Value | None:
@@ -73,12 +73,12 @@ def _on_comparison(b: Builder, comparison: Instruction, x: Value, y: Value) -> V
         predicate, x, y = op.inverse(predicate), y, x
     if left is not x:
         return None
-    if predicate <= op.NE:
+    if op.is_equality(predicate):
         # (x == y ? x : y) = y,  (x != y ? x : y) = x
         return None if right is not y else y if predicate == op.EQ else x
     # (x < y ? x : y) = min(x, y), also where law 5 has moved the constant by one
     if right is y or _is_same_bound(predicate, right, y):
-        return b.intrinsic(_EXTREMES[(predicate - op.UGT) // 2], [x.type], [x, y])
+        return b.intrinsic(_EXTREMES[op.as_strict(predicate)], [x.type], [x, y])
     # (x >= 0 ? x : -x) = abs(x)
     is_sign_test = (predicate == op.SGE and is_integer(right, 0)) or (
         predicate == op.SGT and (is_integer(right, 0) or is_integer(right, -1))
@@ -92,5 +92,5 @@ def _is_same_bound(predicate: int, tested: Value, chosen: Value) -> bool:
     """Whether comparing with `tested` differs from comparing with `chosen` only at `chosen` itself."""
     if not isinstance(tested, ConstantInt) or not isinstance(chosen, ConstantInt):
         return False
-    step = tested.value - chosen.value if predicate >= op.SGT else tested.unsigned - chosen.unsigned
+    step = tested.value - chosen.value if op.is_signed(predicate) else tested.unsigned - chosen.unsigned
     return step == (1 if predicate in (op.UGE, op.ULT, op.SGE, op.SLT) else -1)

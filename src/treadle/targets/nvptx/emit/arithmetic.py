@@ -17,14 +17,17 @@ _INTEGER: Final = {
     op.ADD: "add.s", op.SUB: "sub.s", op.MUL: "mul.lo.s", op.UDIV: "div.u", op.SDIV: "div.s", op.UREM: "rem.u",
     op.SREM: "rem.s", op.SHL: "shl.b", op.LSHR: "shr.u", op.ASHR: "shr.s",
 }  # fmt: skip
-_INTEGER_TESTS: Final = "eq.s ne.s gt.u ge.u lt.u le.u gt.s ge.s lt.s le.s".split()
+_INTEGER_TESTS: Final = {
+    op.EQ: "eq.s", op.NE: "ne.s", op.UGT: "gt.u", op.UGE: "ge.u", op.ULT: "lt.u", op.ULE: "le.u", op.SGT: "gt.s",
+    op.SGE: "ge.s", op.SLT: "lt.s", op.SLE: "le.s",
+}  # fmt: skip
 _FLOAT_TESTS: Final = "- eq gt ge lt le ne num nan equ gtu geu ltu leu neu".split()
 _KEEP_SUBNORMALS: Final = ("neg", "abs", "copysign", "tanh.approx")  # these take no .ftz, or only move the sign
 
 
 def emit_integer(frame: Frame, inst: Instruction) -> None:
     opcode, left, right, bits = inst.opcode, inst.operands[0], inst.operands[1], inst.type.bits
-    if opcode >= op.AND:
+    if op.is_logic(opcode):
         _logic(frame, inst)
     elif opcode == op.ADD and _is_folded_product(frame, left):
         _product(frame, "mad", left, f", {frame.operand(right)}", inst)
@@ -33,7 +36,7 @@ def emit_integer(frame: Frame, inst: Instruction) -> None:
     elif opcode == op.MUL or (opcode == op.SHL and left in frame.folded and wide_sign(inst)):
         _product(frame, "mul", inst, "", inst)
     else:
-        second = _amount(frame, right) if opcode >= op.SHL else frame.operand(right)
+        second = _amount(frame, right) if op.is_shift(opcode) else frame.operand(right)
         frame.put(f"{_INTEGER[opcode]}{bits} {frame.result(inst)}, {frame.operand(left)}, {second};")
 
 
@@ -133,10 +136,10 @@ def emit_by_rule(frame: Frame, operation: str, inst: Instruction) -> None:
 def emit_compare(frame: Frame, inst: Instruction) -> None:
     predicate, left = inst.predicate, inst.operands[0]
     if predicate == op.FALSE or predicate == op.TRUE:
-        frame.put(f"mov.pred {frame.result(inst)}, {predicate & 1};")
+        frame.put(f"mov.pred {frame.result(inst)}, {int(predicate == op.TRUE)};")
         return
-    if predicate >= op.EQ:
-        how = _INTEGER_TESTS[predicate - op.EQ] + str(frame.width(left.type))
+    if not op.compares_floats(predicate):
+        how = _INTEGER_TESTS[predicate] + str(frame.width(left.type))
     else:
         how = _FLOAT_TESTS[predicate] + (frame.ftz if left.type is FLOAT else "") + _rule(frame, "fcmp", inst).tail
     frame.put(f"setp.{how} {frame.result(inst)}, {frame.operand(left)}, {frame.operand(inst.operands[1])};")

@@ -48,7 +48,7 @@ def resize(frame: Frame, source: str, bits: int, width: int, signed: bool, targe
 
 def emit_cast(frame: Frame, inst: Instruction) -> None:
     opcode, source = inst.opcode, inst.operands[0]
-    if op.FPTOUI <= opcode <= op.FPEXT:
+    if op.is_float_conversion(opcode):
         _convert(frame, inst)
     elif opcode == op.ADDRSPACECAST:
         change_space(frame, frame.register(source), source.type, inst.type, frame.result(inst))

@@ -82,7 +82,7 @@ class Folding:
 
     def _is_free(self, inst: Instruction) -> bool:
         opcode = inst.opcode
-        if opcode < op.TRUNC or opcode == op.LOAD or opcode == op.STORE:
+        if op.is_binary(opcode) or opcode == op.LOAD or opcode == op.STORE:
             return False
         if opcode == op.GEP:
             return self._displace(inst)
@@ -95,7 +95,7 @@ class Folding:
         if opcode == op.ADDRSPACECAST:
             source = inst.operands[0]
             return inst.type.space == spaces.PARAM and isinstance(source, Argument) and source.attributes.has("byval")
-        if op.EXTRACT_ELEMENT <= opcode <= op.INSERT_VALUE:
+        if op.is_member_access(opcode):
             return is_composite(inst.operands[0].type)
         return opcode == op.FREEZE
 
@@ -116,7 +116,7 @@ class Folding:
     def _is_seen_through(self, extension: Instruction) -> bool:
         for use in extension.uses:
             user = use.user
-            is_amount = op.SHL <= user.opcode <= op.ASHR and use.index == 1
+            is_amount = op.is_shift(user.opcode) and use.index == 1
             is_factor = (user.opcode == op.MUL or user.opcode == op.SHL) and wide_sign(user) != ""
             if not (user.opcode == op.GEP or is_amount or is_factor):
                 return False

@@ -34,11 +34,11 @@ def _emit(frame: Frame, inst: Instruction) -> None:
         memory.emit_store(frame, inst)
     elif opcode == op.CALL:
         calls.emit_call(frame, inst)
-    elif opcode <= op.XOR:
+    elif op.is_integer_binary(opcode):
         arithmetic.emit_integer(frame, inst)
-    elif opcode <= op.FREM:
+    elif op.is_float_binary(opcode):
         arithmetic.emit_float(frame, inst)
-    elif opcode <= op.PTRTOADDR:
+    elif op.is_cast(opcode):
         casts.emit_cast(frame, inst)
     elif opcode == op.ICMP or opcode == op.FCMP:
         arithmetic.emit_compare(frame, inst)
@@ -61,12 +61,12 @@ def _emit(frame: Frame, inst: Instruction) -> None:
 def _share_register(frame: Frame, inst: Instruction) -> None:
     """A folded instruction that only renames its operand gets that operand's place."""
     opcode, source = inst.opcode, inst.operands[0]
-    if opcode >= op.EXTRACT_ELEMENT:
+    if op.is_member_access(opcode):
         if is_composite(source.type):
             casts.alias_member(frame, inst)
     elif opcode == op.ADDRSPACECAST and isinstance(source, Argument):
         frame.symbols[inst] = parameter_name(frame.names, frame.function, source.index)
-    elif opcode >= op.TRUNC and not is_widening(inst):
+    elif op.is_unary(opcode) and not is_widening(inst):
         frame.registers[inst] = frame.register(source)
 
 

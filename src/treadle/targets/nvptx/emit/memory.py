@@ -143,7 +143,7 @@ def _scope(frame: Frame, atomic: Atomicity, bits: int = 0) -> str:
 
 
 def _acquires(atomic: Atomicity) -> bool:
-    return atomic.ordering == op.ACQUIRE or atomic.ordering >= op.ACQ_REL or atomic.failure >= op.ACQUIRE
+    return op.acquires(atomic.ordering) or op.acquires(atomic.failure)
 
 
 def _fence(frame: Frame, atomic: Atomicity, is_total: bool) -> None:
@@ -157,7 +157,7 @@ def _fence(frame: Frame, atomic: Atomicity, is_total: bool) -> None:
 
 def _fence_before(frame: Frame, atomic: Atomicity) -> None:
     """Before sm_70 an access carries no ordering, and fences stand on either side."""
-    if op.SEQ_CST in (atomic.ordering, atomic.failure) or (frame.subtarget.sm < 70 and atomic.ordering >= op.RELEASE):
+    if op.SEQ_CST in (atomic.ordering, atomic.failure) or (frame.subtarget.sm < 70 and op.releases(atomic.ordering)):
         _fence(frame, atomic, True)
 
 
@@ -179,7 +179,7 @@ def emit_atomic(frame: Frame, inst: Instruction) -> None:
     frame.require(rule.sm, rule.version, f"'atom{rule.tail}'")
     how = "." + _scope(frame, atomic, bits) if subtarget.sm >= 60 else ""
     if subtarget.sm >= 70:
-        releases = atomic.ordering >= op.RELEASE
+        releases = op.releases(atomic.ordering)
         how = (
             (".acq_rel" if releases else ".acquire") if _acquires(atomic) else ".release" if releases else ".relaxed"
         ) + how

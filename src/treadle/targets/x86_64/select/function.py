@@ -50,7 +50,7 @@ def _reserve_registers(s: Selector) -> None:
 
 
 def _may_write(inst: Instruction) -> bool:
-    return inst.opcode == op.CALL or op.STORE <= inst.opcode <= op.ATOMIC_RMW
+    return inst.opcode == op.CALL or inst.opcode == op.STORE or op.is_always_atomic(inst.opcode)
 
 
 @final
@@ -123,18 +123,18 @@ class _Walk:
             return inst in self.s.groups or not is_removable(inst)
         if opcode == op.LOAD:
             return not inst.is_plain_access()
-        return opcode < op.CALL or op.STORE <= opcode <= op.ATOMIC_RMW or opcode >= op.VA_ARG
+        return not (op.is_computation(opcode) or op.is_member_access(opcode) or opcode == op.ALLOCA)
 
     def _select(self, inst: Instruction) -> int:
         """Gives the register that holds the result, or NONE if there is none or it is in place already."""
         s, opcode = self.s, inst.opcode
         if opcode == op.LOAD:
             return memory.load(s, inst.type, s.address(inst.operands[0]))
-        if op.ADD <= opcode <= op.GEP:
+        if op.is_computation(opcode):
             return _select_operator(s, inst)
         if opcode == op.STORE:
             memory.select_store(s, inst)
-        elif opcode < op.CALL:
+        elif op.is_terminator(opcode):
             self._terminator(inst)
         elif opcode == op.CALL:
             name = intrinsic_name(inst)
@@ -245,7 +245,7 @@ class _Walk:
 
 def _select_operator(s: Selector, inst: Instruction) -> int:
     opcode, type, first = inst.opcode, inst.type, inst.operands[0]
-    if opcode <= op.XOR:
+    if op.is_integer_binary(opcode):
         return vectors.select_vector_arithmetic(s, inst) if type.is_vector else integers.select_arithmetic(s, inst)
     if opcode == op.GEP:
         return s.lea(s.sum(inst))
@@ -253,14 +253,14 @@ def _select_operator(s: Selector, inst: Instruction) -> int:
         return vectors.select_vector_comparison(s, inst) if type.is_vector else conditions.select_comparison(s, inst)
     if opcode == op.SELECT:
         return conditions.select_choice(s, inst)
-    if opcode <= op.FREM:
+    if op.is_float_binary(opcode):
         return call_math(s, "frem", inst.operands) if opcode == op.FREM else floats.select_float_arithmetic(s, inst)
     return floats.negated(s, first) if opcode == op.FNEG else _select_cast(s, inst)
 
 
 def _select_cast(s: Selector, inst: Instruction) -> int:
     opcode, type, first = inst.opcode, inst.type, inst.operands[0]
-    if op.FPTOUI <= opcode <= op.FPEXT:
+    if op.is_float_conversion(opcode):
         if type is HALF or first.type is HALF:
             return library_call(s, "__truncsfhf2" if type is HALF else "__extendhfsf2", [s.reg(first)], XMM0)
         return floats.select_conversion(s, inst)

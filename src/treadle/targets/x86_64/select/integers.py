@@ -18,9 +18,9 @@ _SHIFTS: Final = {op.SHL: "shl", op.LSHR: "shr", op.ASHR: "sar"}
 def select_arithmetic(s: Selector, inst: Instruction) -> int:
     opcode, size = inst.opcode, word_size(inst.type)
     left, right = inst.operands
-    if op.UDIV <= opcode <= op.SREM:
+    if op.is_division(opcode):
         return _divide(s, opcode, size, left, right)
-    if op.SHL <= opcode <= op.ASHR:
+    if op.is_shift(opcode):
         return _shift(s, _SHIFTS[opcode], size if opcode == op.SHL else size_of(inst.type), left, right)
     if opcode != op.SUB and not isinstance(right, Constant) and (isinstance(left, Constant) or s.is_foldable(left)):
         left, right = right, left
@@ -106,7 +106,7 @@ def _divide(s: Selector, opcode: int, size: int, left: Value, right: Value) -> i
         s.bind(RDX, s.load_number(0))
     division = s.emit("idiv" if signed else "div", size, NONE, NONE, divisor)
     division.reads = division.writes = 1 << RAX | 1 << RDX
-    return RAX if opcode <= op.SDIV else RDX
+    return RDX if op.is_remainder(opcode) else RAX
 
 
 def select_resize(s: Selector, inst: Instruction) -> int:

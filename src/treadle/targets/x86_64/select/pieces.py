@@ -34,7 +34,7 @@ def pieces(s: Selector, value: Value) -> list[int]:
         return _of_insertions(s, value)
     if opcode == op.EXTRACT_VALUE:
         return member(s, value)
-    if op.TRUNC <= opcode <= op.SEXT:
+    if op.is_resize(opcode):
         return _resized(s, source, type, opcode == op.SEXT)
     if opcode == op.BITCAST and not type.is_float and not source.type.is_float:
         return halves(s, source) if is_single(source.type) else pieces(s, source)

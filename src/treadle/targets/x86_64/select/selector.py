@@ -77,7 +77,7 @@ def _is_transparent(value: Value) -> bool:
 
 
 def stripped(value: Value) -> Value:
-    while (op.TRUNC <= value.opcode <= op.FREEZE or value.opcode == op.EXTRACT_ELEMENT) and _is_transparent(value):
+    while (op.is_unary(value.opcode) or value.opcode == op.EXTRACT_ELEMENT) and _is_transparent(value):
         value = value.operands[0]
     return value
 

@@ -148,7 +148,7 @@ class BodyReader(InstructionReader):
         inst.type = shape.type
         if self.bundles or inst.type.kind == types.FUNCTION:
             raise record.error("an instruction has operand bundles or a type that it cannot have")
-        if not inst.align and op.ALLOCA <= inst.opcode <= op.ATOMIC_RMW and inst.opcode != op.FENCE:
+        if not inst.align and (inst.opcode == op.ALLOCA or op.touches_memory(inst.opcode)) and inst.opcode != op.FENCE:
             fill_alignment(inst, self.module.layout)
         if inst.opcode == op.CALL_BR:
             upgrade_callbr(inst, self.module)

@@ -116,11 +116,11 @@ class InstructionReader(MetadataReader):
         opcode = inst.opcode
         if op.is_call(opcode):
             return self._call(inst, record)
-        if op.ADD <= opcode <= op.SELECT:
+        if op.is_lanewise(opcode):
             shape = self._computation(inst, record)
             inst.flags = codes.read_flags(inst.opcode, record.optional())
             return shape
-        if opcode <= op.RESUME:
+        if op.is_branch(opcode) or opcode in (op.RET, op.INDIRECT_BR, op.UNREACHABLE, op.RESUME):
             self._branch(inst, record)
             return _VOID
         if opcode == op.PHI:
@@ -131,9 +131,9 @@ class InstructionReader(MetadataReader):
             return self._alloca(inst, record)
         if opcode == op.LOAD or opcode == op.STORE:
             return self._load_or_store(inst, record)
-        if op.FENCE <= opcode <= op.ATOMIC_RMW:
+        if op.is_always_atomic(opcode):
             return self._atomic(inst, record)
-        if op.EXTRACT_ELEMENT <= opcode <= op.VA_ARG:
+        if op.is_member_access(opcode) or opcode == op.VA_ARG:
             return self._selection(inst, record)
         return self._exception(inst, record)
 
@@ -176,7 +176,7 @@ class InstructionReader(MetadataReader):
             self._any(inst, record)
         if opcode == op.EXTRACT_ELEMENT and whole.type.is_vector:
             return whole.member(0)
-        if opcode >= op.EXTRACT_VALUE:
+        if opcode == op.EXTRACT_VALUE or opcode == op.INSERT_VALUE:
             inst.indices = record.rest()
             if typing_rules.member_type(whole.type, inst.indices) is None:
                 raise record.error(f"{whole.type} has no member at these indices")

@@ -169,22 +169,22 @@ class ValueReader(TypeReader):
 
     def binary_opcode(self, type: Type, record: Entry) -> int:
         number = record.take()
-        opcode = codes.FLOAT_OPERATORS.get(number, op.NONE) if type.scalar.is_float else op.ADD + number
-        if opcode == op.NONE or number > op.XOR - op.ADD:
+        opcode = (codes.FLOAT_OPERATORS if type.scalar.is_float else codes.INTEGER_OPERATORS).get(number, op.NONE)
+        if opcode == op.NONE:
             raise record.error(f"there is no operator {number} on {type}")
         return opcode
 
     def cast_opcode(self, number: int, source: Type, target: Type, record: Entry) -> int:
-        if number > op.PTRTOADDR - op.TRUNC:
+        if number not in codes.CASTS:
             raise record.error(f"there is no cast {number}")
-        changes_space = op.TRUNC + number == op.BITCAST and typing_rules.can_cast(op.ADDRSPACECAST, source, target)
-        return op.ADDRSPACECAST if changes_space else op.TRUNC + number  # before LLVM 3.4, a bitcast could
+        changes_space = codes.CASTS[number] == op.BITCAST and typing_rules.can_cast(op.ADDRSPACECAST, source, target)
+        return op.ADDRSPACECAST if changes_space else codes.CASTS[number]  # before LLVM 3.4, a bitcast could
 
     def set_predicate(self, inst: Instruction, record: Entry) -> None:
         type = inst.operands[0].type
         inst.opcode, inst.type = op.FCMP if type.scalar.is_float else op.ICMP, type.with_scalar(I1)
         inst.predicate = record.take()
-        if inst.predicate > op.SLE or op.TRUE < inst.predicate < op.EQ:
+        if not op.is_predicate(inst.predicate):
             raise record.error(f"there is no predicate {inst.predicate}")
 
     def set_mask(self, inst: Instruction, mask: Value, record: Entry) -> None:

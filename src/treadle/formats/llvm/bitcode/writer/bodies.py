@@ -8,7 +8,7 @@ from treadle.errors import UnsupportedError
 from treadle.formats.bitstream.writer import BitWriter, rotate
 from treadle.formats.llvm import keywords
 from treadle.formats.llvm.bitcode import codes
-from treadle.formats.llvm.bitcode.writer.numbering import Numbering, Record, characters, operator_number
+from treadle.formats.llvm.bitcode.writer.numbering import Numbering, Record, characters
 from treadle.formats.llvm.expressions import shuffle_mask
 from treadle.ir import opcodes as op
 from treadle.ir import types
@@ -220,12 +220,12 @@ class BodyWriter:
             return _PLAIN[opcode][0], self._operands(operands, _PLAIN[opcode][1]) + inst.indices
         if op.is_call(opcode):
             return self._call(inst)
-        if op.ALLOCA <= opcode <= op.ATOMIC_RMW:
+        if opcode == op.ALLOCA or op.touches_memory(opcode):
             return self._memory(inst)
         flags = codes.write_flags(opcode, inst.flags)
         if opcode == op.GEP:
             return codes.GEP, [flags, type_of[inst.source_type], *self._operands(operands, "t")]
-        if op.ADD <= opcode <= op.PHI:
+        if op.is_lanewise(opcode) or opcode == op.PHI:
             code, numbers = self._computation(inst)
             return code, [*numbers, flags] if flags else numbers
         if opcode == op.SHUFFLE:
@@ -243,9 +243,9 @@ class BodyWriter:
     def _computation(self, inst: Instruction) -> Record:
         opcode, operands = inst.opcode, inst.operands
         if op.is_binary(opcode):
-            return codes.BINARY, [*self._operands(operands, "tv"), operator_number(opcode)]
+            return codes.BINARY, [*self._operands(operands, "tv"), codes.NUMBER_OF[opcode]]
         if op.is_cast(opcode):
-            return codes.CAST, [*self._typed(operands[0]), self.numbering.types[inst.type], opcode - op.TRUNC]
+            return codes.CAST, [*self._typed(operands[0]), self.numbering.types[inst.type], codes.NUMBER_OF[opcode]]
         if opcode == op.FNEG:
             return codes.UNARY, [*self._typed(operands[0]), 0]
         if opcode == op.SELECT:

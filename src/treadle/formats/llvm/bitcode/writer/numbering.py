@@ -33,15 +33,10 @@ from treadle.ir.values import Block, InlineAsm, Value
 Record = tuple[int, list[int]]
 
 _TYPE_CODES: Final = {type: code for code, type in codes.KEYWORD_TYPES.items()}
-_FLOAT_OPERATORS: Final = {opcode: number for number, opcode in codes.FLOAT_OPERATORS.items()}
 
 
 def characters(text: str) -> list[int]:
     return list(text.encode("utf-8", "surrogateescape"))
-
-
-def operator_number(opcode: int) -> int:
-    return _FLOAT_OPERATORS.get(opcode, opcode - op.ADD)
 
 
 class Numbering:
@@ -162,7 +157,7 @@ class Numbering:
         if opcode == op.GEP:
             return self._gep_record(value)
         if op.is_cast(opcode):
-            return codes.C_CAST, [opcode - op.TRUNC, *self._typed(first)]
+            return codes.C_CAST, [codes.NUMBER_OF[opcode], *self._typed(first)]
         if opcode == op.NO_CFI or opcode == op.DSO_LOCAL_EQUIVALENT:
             return codes.C_NO_CFI if opcode == op.NO_CFI else codes.C_DSO_LOCAL_EQUIVALENT, self._typed(first)
         if opcode == op.SPLAT:
@@ -180,7 +175,7 @@ class Numbering:
             return codes.C_EXTRACT_ELEMENT, self._typed(first) + self._typed(last)
         if opcode == op.INSERT_ELEMENT:
             return codes.C_INSERT_ELEMENT, numbers[:2] + self._typed(last)
-        return codes.C_BINARY, [operator_number(opcode), *numbers, codes.write_flags(opcode, value.flags)]
+        return codes.C_BINARY, [codes.NUMBER_OF[opcode], *numbers, codes.write_flags(opcode, value.flags)]
 
     def _gep_record(self, value: ConstantExpr) -> Record:
         source, flags = self.type(value.source_type), codes.write_flags(op.GEP, value.flags)
