@@ -57,7 +57,7 @@ def opt(arguments: list[str]) -> None:
     if unknown:  # only then is every back end loaded
         given = parser.parse_args(_as_pipelines(arguments, pipelines.known_passes()))
     if given.print_passes:
-        print("\n".join(f"{name:28}{step.summary}" for name, step in pipelines.known_passes().items()))
+        print("\n".join(f"{name:31} {step.summary}" for name, step in pipelines.known_passes().items()))
         return
     instruments, passes = instruments_of(given), ",".join(given.passes)
     module = read(given.input, TripleChoice(given.mtriple, given.march, keeps_layout=True), instruments)
