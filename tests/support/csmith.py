@@ -3,10 +3,14 @@
 import signal
 import subprocess
 
-from support.oracles import run, tool
+from support.oracles import remembered, run, tool
 
 
 def csmith_program(seed, folder, *flags):
+    return remembered("clang-22", (tool("csmith"), seed, flags), lambda: _generate(seed, folder, *flags))
+
+
+def _generate(seed, folder, *flags):
     """Some of its programs never end, so one that takes five seconds of the processor gives way to another."""
     command = [tool("csmith"), "--seed", str(seed), "--max-funcs", "3"]
     source = subprocess.run(command, cwd=folder, capture_output=True, check=True).stdout
@@ -14,6 +18,6 @@ def csmith_program(seed, folder, *flags):
     text = run("clang-22", *unoptimised, *flags, "-x", "c", "-", "-o", "-", stdin=source).decode()
     result = subprocess.run(["prlimit", "--cpu=5", tool("lli-22"), "-O0"], input=text, capture_output=True, text=True)
     if result.returncode == -signal.SIGKILL:
-        return csmith_program(seed + 1_000_000, folder, *flags)
+        return _generate(seed + 1_000_000, folder, *flags)
     assert "checksum" in result.stdout, result.stderr
     return text, result.stdout

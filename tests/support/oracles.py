@@ -1,18 +1,23 @@
 """The real tools that give a second opinion. A test whose tool is missing skips, and says what to install."""
 
 import functools
+import hashlib
 import importlib.util
+import itertools
+import os
 import re
 import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 
+import diskcache
 import pytest
 
 CASES = Path(__file__).resolve().parents[1] / "cases"
 CONDA = CASES.parents[1] / ".venv-oracles"  # `make oracles` fills it
 _FROM_CONDA = ("spirv-", "llvm-spirv-", "poclcc")
+_ANSWERS = diskcache.Cache(CASES.parents[1] / ".oracle_cache")
 
 
 @functools.cache
@@ -38,9 +43,32 @@ def tool(name):
     return name
 
 
+@functools.cache
+def _identity(name):
+    """Changes with the tool's release, and with the headers that test sources include."""
+    path = Path(shutil.which(tool(name))).resolve()
+    headers = [header.read_bytes() for header in sorted(CASES.glob("kernels/*.h"))]
+    return str(path), path.stat().st_size, path.stat().st_mtime_ns, headers
+
+
+def remembered(name, inputs, ask):
+    """What `ask` gave when this release of the tool last had these inputs. A failure of `ask` is not kept."""
+    key = hashlib.sha256(repr((_identity(name), inputs)).encode()).digest()
+    answer = _ANSWERS.get(key)
+    if answer is None:
+        answer = _ANSWERS[key] = ask()
+    return answer
+
+
 def attempt(name, *arguments, stdin=b""):
+    """Runs a tool. Its answer is remembered unless it is given a file to read or to write."""
     data = stdin.encode(errors="surrogateescape") if isinstance(stdin, str) else stdin
-    return subprocess.run([tool(name), *map(str, arguments)], input=data, capture_output=True, timeout=120)
+    command = [tool(name), *map(str, arguments)]
+    ask = functools.partial(subprocess.run, command, input=data, capture_output=True, timeout=120)
+    writes = any(flag == "-o" and value != "-" for flag, value in itertools.pairwise(command))
+    if writes or any(map(os.path.exists, command[1:])):
+        return ask()
+    return remembered(name, (command, data), ask)
 
 
 def run(name, *arguments, stdin=b""):
@@ -63,21 +91,30 @@ def assemble(ptx, *flags):
     if int(target[1]) < 75:
         ptx = ptx.replace(target[0], ".target sm_75", 1)
         ptx = re.sub(r"(?m)^\.version (\d\.\d)", lambda version: f".version {max(version[1], '6.3')}", ptx)
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "a.ptx").write_text(ptx)
-        arch = f"-arch=sm_{max(int(target[1]), 75)}{target[2]}"
-        result = attempt("ptxas", "-v", arch, *flags, Path(folder, "a.ptx"), "-o", Path(folder, "a.cubin"))
-    assert result.returncode == 0, result.stderr.decode(errors="replace")[:3000]
-    return result.stderr.decode()
+    flags = "-v", f"-arch=sm_{max(int(target[1]), 75)}{target[2]}", *flags
+
+    def ask():
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "a.ptx").write_text(ptx)
+            result = attempt("ptxas", *flags, Path(folder, "a.ptx"), "-o", Path(folder, "a.cubin"))
+        assert result.returncode == 0, result.stderr.decode(errors="replace")[:3000]
+        return result.stderr.decode()
+
+    return remembered("ptxas", (flags, ptx), ask)
 
 
 def nvcc_ptx(source, *flags):
-    """nvcc's PTX for a .cu file."""
+    """nvcc's PTX for a .cu file, which may include "prelude.h"."""
     tool("gcc")
-    with tempfile.TemporaryDirectory() as folder:
-        output = Path(folder, "a.ptx")  # nvcc reads its output back, and so hangs on a pipe
-        run("nvcc", "-ptx", "-arch=sm_90", f"-I{CASES / 'kernels'}", *flags, source, "-o", output)
-        return output.read_text()
+    flags = "-ptx", "-arch=sm_90", f"-I{CASES / 'kernels'}", *flags, source
+
+    def ask():
+        with tempfile.TemporaryDirectory() as folder:
+            output = Path(folder, "a.ptx")  # nvcc reads its output back, and so hangs on a pipe
+            run("nvcc", *flags, "-o", output)
+            return output.read_text()
+
+    return remembered("nvcc", (flags, Path(source).read_bytes()), ask)
 
 
 def clang_cuda(source, *flags, version=22):
