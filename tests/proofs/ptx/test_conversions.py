@@ -110,6 +110,7 @@ rm.f16.s16 rp.f64.s64 rn.sat.f32.u32 f32.f16 f64.f32 ftz.f64.f32 f32.bf16 rn.f32
 rn.bf16.f64 rn.bf16.f16 rn.f16.bf16 rz.bf16.f16 rp.f16.bf16 f16.bf16 rni.f32.f32 rmi.f64.f64 rpi.ftz.f32.f32 rzi.f16.f16
 sat.f32.f32 rn.relu.f16.f32 rn.satfinite.f16.f32 rz.relu.satfinite.bf16.f32 rn.f16x2.f32 rn.relu.satfinite.bf16x2.f32
 rna.tf32.f32 rn.tf32.f32 rz.relu.tf32.f32 rna.satfinite.tf32.f32
+ftz.f32.f16 rn.ftz.f16.f32
 """.split()
 
 
