@@ -147,4 +147,5 @@ def test_a_terminal_shows_progress(tmp_path):
 def test_the_options_and_their_defaults_are_those_of_compile():
     """`compile_many` hands its options to `Recipe`, while `compile` spells them out for its readers."""
     _, *options = inspect.signature(treadle.compile).parameters.values()
-    assert list(inspect.signature(Recipe).parameters.values()) == options
+    *shared, features = inspect.signature(Recipe).parameters.values()
+    assert shared == options and features.name == "features"

@@ -14,6 +14,9 @@ def canonical(module):
     groups = dict(re.findall(r"(?m)^attributes (#\d+) = (.*)$", text))
     text = re.sub(r"(?m)^(;|source_filename = \"<stdin>|attributes #).*$| *; preds = .*$", "", text)
     text = re.sub(r"(?<= )#\d+\b", lambda match: groups[match[0]], text)
+    for declaration, name in re.findall(r"(?m)^(declare [^@]*(@llvm\.[\w.]+\().*)$", text):
+        if text.count(name) == 1:  # LLVM's upgrade leaves intrinsics that nothing calls
+            text = text.replace(declaration, "")
     return sorted(re.findall(r"(?ms)^define .*?^}$|^\S[^\n]*", text))
 
 

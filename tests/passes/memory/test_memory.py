@@ -144,7 +144,9 @@ def test_a_punned_slice_follows_the_byte_order(layout, want):
     ],
 )
 def test_a_value_comes_back_out_of_its_alloca(body):
-    assert after("sroa instcombine", f"{body}; ret i32 %r") == "  ret i32 %x\n"
+    """It is frozen if it shared an integer with other bytes, which its poison would have spoilt."""
+    wanted = "  %r = freeze i32 %x\n  ret i32 %r\n" if "alloca i64" in body else "  ret i32 %x\n"
+    assert after("sroa instcombine", f"{body}; ret i32 %r") == wanted
 
 
 def test_a_copy_of_a_table_is_the_table_unless_it_is_written():
