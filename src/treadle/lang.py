@@ -14,7 +14,7 @@ from treadle.analysis.verifier import verify_module as verify
 from treadle.driver import pipelines
 from treadle.driver.targets import NVPTX
 from treadle.errors import InvalidIRError, OptionError
-from treadle.ir import intrinsics
+from treadle.ir import intrinsic_index, intrinsics
 from treadle.ir import opcodes as op
 from treadle.ir.attributes import NO_ATTRIBUTE_LIST, Attributes
 from treadle.ir.builder import Builder
@@ -155,7 +155,11 @@ class Intrinsic:
     def __init__(
         self, name: str, signature: str, expand: Callable[..., Value | None] | None = None, *, ptx: str = ""
     ) -> None:
-        if (expand is None) == (not ptx) or intrinsics.find_intrinsic(name) or name.startswith(("llvm.", "treadle.")):
+        if (
+            (expand is None) == (not ptx)
+            or intrinsic_index.find_intrinsic(name)
+            or name.startswith(("llvm.", "treadle."))
+        ):
             raise OptionError(f"{name} needs a name of its own, and either a function that expands it or its PTX")
         self.name = name
         self._row = intrinsics.Intrinsic(name, signature)

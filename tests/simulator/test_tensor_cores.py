@@ -166,7 +166,7 @@ def test_wmma_from_nvcc_and_compiled_again(tmp_path):
     [
         "mma.sync.aligned.m16n8k16.row.col.f16.e4m3.e4m3.f16 {%r0, %r1}, {%t, %t}, {%t}, {%t, %t}",
         "stmatrix.sync.aligned.m8n8.x1.shared.b16 [%t], {%t}",
-        "mbarrier.arrive.expect_tx.shared.b64 %rd0, [%t], 16",
+        "mbarrier.arrive.expect_tx.release.cta.shared::cta.b64 %rd0, [%t], 16",
         "cp.async.bulk.commit_group",
     ],
 )

@@ -6,19 +6,11 @@ from typing import Final
 
 from treadle.ir import opcodes as op
 from treadle.ir.constants import ConstantInt
-from treadle.ir.module import intrinsic_name
+from treadle.ir.module import intrinsic_name, intrinsic_of
 from treadle.ir.values import Instruction, Value
 
 _MAX_DEPTH: Final = 5
 _UNKNOWN: Final = (0, 0)
-
-_REGISTER_WIDTHS: Final = {"tid": 10, "ntid": 11, "ctaid": 31, "nctaid": 31}
-_RESULT_WIDTHS: Final = {
-    **{f"llvm.nvvm.read.ptx.sreg.{name}.{axis}": width for name, width in _REGISTER_WIDTHS.items() for axis in "xyz"},
-    "llvm.nvvm.read.ptx.sreg.laneid": 5,
-    "llvm.nvvm.read.ptx.sreg.warpsize": 6,
-}
-"""How many low bits of these intrinsics' results can be set."""
 
 
 def known_bits(value: Value, depth: int = 0) -> tuple[int, int]:
@@ -119,9 +111,9 @@ def _phi(phi: Instruction, depth: int) -> tuple[int, int]:
 
 
 def _call(call: Instruction, mask: int, depth: int) -> tuple[int, int]:
-    name = intrinsic_name(call)
-    if name in _RESULT_WIDTHS:
-        return -1 << _RESULT_WIDTHS[name] & mask, 0
+    row, name = intrinsic_of(call), intrinsic_name(call)
+    if row is not None and row.results is not None:
+        return _at_most(row.results[-1]) & mask, 0
     if name in ("llvm.ctpop", "llvm.ctlz", "llvm.cttz"):
         return _at_most(call.type.bits) & mask, 0
     if name not in ("llvm.umin", "llvm.umax", "llvm.smin", "llvm.smax"):

@@ -1,10 +1,8 @@
-"""What each operator and intrinsic gives on numbers. Integers go in signed, and come out unwrapped. None is poison."""
+"""What each operator gives on numbers. Integers go in signed, and come out unwrapped. None is poison."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from typing import Final
 
 from treadle.ir import floats
 from treadle.ir import opcodes as op
@@ -107,76 +105,3 @@ def fused_multiply_add(type: Type, a: float, b: float, c: float) -> int:
 def saturate(value: int, bits: int, signed: bool) -> int:
     low, high = (-(1 << (bits - 1)), (1 << (bits - 1)) - 1) if signed else (0, (1 << bits) - 1)
     return max(low, min(high, value))
-
-
-def _funnel(high: int, low: int, shift: int, bits: int) -> int:
-    return (high << bits | unsigned(low, bits)) >> shift
-
-
-def _trailing_zeros(value: int, bits: int) -> int:
-    return (value & -value).bit_length() - 1 if value else bits
-
-
-INTEGER_INTRINSICS: Final[dict[str, Callable[[list[int], int], int | None]]] = {
-    "llvm.smax": lambda x, bits: max(x),
-    "llvm.smin": lambda x, bits: min(x),
-    "llvm.umax": lambda x, bits: max(unsigned(x[0], bits), unsigned(x[1], bits)),
-    "llvm.umin": lambda x, bits: min(unsigned(x[0], bits), unsigned(x[1], bits)),
-    "llvm.abs": lambda x, bits: None if x[1] and x[0] == -(1 << (bits - 1)) else abs(x[0]),
-    "llvm.ctpop": lambda x, bits: unsigned(x[0], bits).bit_count(),
-    "llvm.ctlz": lambda x, bits: None if x[1] and not x[0] else bits - unsigned(x[0], bits).bit_length(),
-    "llvm.cttz": lambda x, bits: None if x[1] and not x[0] else _trailing_zeros(x[0], bits),
-    "llvm.bswap": lambda x, bits: int.from_bytes(unsigned(x[0], bits).to_bytes((bits + 7) // 8, "big"), "little"),
-    "llvm.bitreverse": lambda x, bits: int(format(unsigned(x[0], bits), "b").zfill(bits)[::-1], 2),
-    "llvm.fshl": lambda x, bits: _funnel(x[0], x[1], bits - unsigned(x[2], bits) % bits, bits),
-    "llvm.fshr": lambda x, bits: _funnel(x[0], x[1], unsigned(x[2], bits) % bits, bits),
-    "llvm.sadd.sat": lambda x, bits: saturate(x[0] + x[1], bits, True),
-    "llvm.ssub.sat": lambda x, bits: saturate(x[0] - x[1], bits, True),
-    "llvm.uadd.sat": lambda x, bits: saturate(unsigned(x[0], bits) + unsigned(x[1], bits), bits, False),
-    "llvm.usub.sat": lambda x, bits: saturate(unsigned(x[0], bits) - unsigned(x[1], bits), bits, False),
-    "llvm.scmp": lambda x, bits: int(x[0] > x[1]) - int(x[0] < x[1]),
-    "llvm.ucmp": lambda x, bits: int(integer_compare(op.UGT, x[0], x[1])) - int(integer_compare(op.ULT, x[0], x[1])),
-    "llvm.expect": lambda x, bits: x[0],
-}
-"""Each takes the arguments and the first one's width."""
-
-OVERFLOW_INTRINSICS: Final = {
-    f"llvm.{'s' if signed else 'u'}{op.TABLE[opcode].name}.with.overflow": (opcode, signed)
-    for opcode in (op.ADD, op.SUB, op.MUL)
-    for signed in (False, True)
-}
-
-
-def _to_whole(x: float, rounding: Callable[[float], int]) -> float:
-    return math.copysign(float(rounding(x)), x) if math.isfinite(x) else x
-
-
-def _away_from_zero(x: float) -> int:
-    whole = math.floor(abs(x))
-    return whole + int(abs(x) - whole >= 0.5)
-
-
-def _extreme(a: float, b: float, greatest: bool, ignore_nan: bool) -> float:
-    if math.isnan(a) or math.isnan(b):
-        return b if math.isnan(a) == ignore_nan else a
-    a_is_less = a < b or (a == b and math.copysign(1.0, a) < 0)
-    return b if a_is_less == greatest else a
-
-
-FLOAT_INTRINSICS: Final[dict[str, Callable[[list[float]], float]]] = {
-    "llvm.sqrt": lambda x: math.sqrt(x[0]) if x[0] >= 0 else math.nan,
-    "llvm.floor": lambda x: _to_whole(x[0], math.floor),
-    "llvm.ceil": lambda x: _to_whole(x[0], math.ceil),
-    "llvm.trunc": lambda x: _to_whole(x[0], math.trunc),
-    "llvm.rint": lambda x: _to_whole(x[0], round),
-    "llvm.nearbyint": lambda x: _to_whole(x[0], round),
-    "llvm.roundeven": lambda x: _to_whole(x[0], round),
-    "llvm.round": lambda x: _to_whole(x[0], _away_from_zero),
-    "llvm.minnum": lambda x: _extreme(x[0], x[1], False, True),
-    "llvm.maxnum": lambda x: _extreme(x[0], x[1], True, True),
-    "llvm.minimumnum": lambda x: _extreme(x[0], x[1], False, True),
-    "llvm.maximumnum": lambda x: _extreme(x[0], x[1], True, True),
-    "llvm.minimum": lambda x: _extreme(x[0], x[1], False, False),
-    "llvm.maximum": lambda x: _extreme(x[0], x[1], True, False),
-}
-"""Only what IEEE 754 fixes exactly: output must not depend on the host's math library."""

@@ -8,6 +8,7 @@ from typing import Final
 from treadle.ir import arithmetic, floats, memory_image, types
 from treadle.ir import opcodes as op
 from treadle.ir.constants import FALSE, TRUE, Constant, ConstantFloat, ConstantInt, Undef, as_constant, wrap
+from treadle.ir.intrinsics import Intrinsic
 from treadle.ir.limits import MAX_COMPILED_INTEGER_BITS, MAX_COMPILED_LANES
 from treadle.ir.module import Function, GlobalVariable, Module
 from treadle.ir.types import Type
@@ -40,8 +41,8 @@ def fold(module: Module, inst: Instruction, operands: list[Value]) -> Constant |
             return None
         if callee.intrinsic.effects or not given or inst.site.bundles or type.is_vector != given[0].type.is_vector:
             return None
-        return _each_lane(module, inst, callee.intrinsic.name, given)
-    return _each_lane(module, inst, "", given) if op.is_lanewise(opcode) else None
+        return _each_lane(module, inst, callee.intrinsic, given)
+    return _each_lane(module, inst, None, given) if op.is_lanewise(opcode) else None
 
 
 def _is_foldable(type: Type) -> bool:
@@ -50,10 +51,10 @@ def _is_foldable(type: Type) -> bool:
     return not type.scalable and type.count <= MAX_COMPILED_LANES and type.scalar.bits <= MAX_COMPILED_INTEGER_BITS
 
 
-def _each_lane(module: Module, inst: Instruction, intrinsic: str, operands: list[Constant]) -> Constant | None:
+def _each_lane(module: Module, inst: Instruction, row: Intrinsic | None, operands: list[Constant]) -> Constant | None:
     type = inst.type
     if not type.is_vector:
-        return _scalar(module, inst, intrinsic, type, operands)
+        return _scalar(module, inst, row, type, operands)
     lanes: list[Constant] = []
     for index in range(type.count):
         arguments: list[Constant] = []
@@ -62,14 +63,16 @@ def _each_lane(module: Module, inst: Instruction, intrinsic: str, operands: list
             if argument is None:
                 return None
             arguments.append(argument)
-        lane = _scalar(module, inst, intrinsic, type.element, arguments)
+        lane = _scalar(module, inst, row, type.element, arguments)
         if lane is None:
             return None
         lanes.append(lane)
     return module.constants.aggregate(type, lanes)
 
 
-def _scalar(module: Module, inst: Instruction, intrinsic: str, type: Type, operands: list[Constant]) -> Constant | None:
+def _scalar(
+    module: Module, inst: Instruction, row: Intrinsic | None, type: Type, operands: list[Constant]
+) -> Constant | None:
     opcode, constants, first = inst.opcode, module.constants, operands[0]
     if opcode == op.SELECT:
         if isinstance(first, Undef):
@@ -82,16 +85,16 @@ def _scalar(module: Module, inst: Instruction, intrinsic: str, type: Type, opera
     for index, operand in enumerate(operands):
         if isinstance(operand, Undef):
             if operand.is_poison:
-                return None if intrinsic else constants.poison(type)
+                return None if row is not None else constants.poison(type)
             if opcode == op.BITCAST or opcode == op.ADDRSPACECAST or (opcode == op.TRUNC and not inst.flags):
                 return constants.undef(type)
-            if intrinsic or inst.flags & op.POISON_FLAGS:
+            if row is not None or inst.flags & op.POISON_FLAGS:
                 return None
             operands[index] = constants.zero(operand.type)
     if operands[0].type is types.FLOAT and opcode != op.BITCAST and _may_be_flushed(inst, operands):
         return None
-    if intrinsic:
-        return _intrinsic(module, intrinsic, type, operands)
+    if row is not None:
+        return _intrinsic(module, row, type, operands)
     if op.is_cast(opcode):
         return fold_cast(module, opcode, operands[0], type, inst.flags)
     if opcode == op.FNEG:
@@ -259,19 +262,18 @@ def _replace_member(module: Module, whole: Constant, path: list[int], new: Const
     return module.constants.aggregate(whole.type, members)
 
 
-def _intrinsic(module: Module, name: str, type: Type, operands: list[Constant]) -> Constant | None:
-    constants, source = module.constants, operands[0].type
+def _intrinsic(module: Module, row: Intrinsic, type: Type, operands: list[Constant]) -> Constant | None:
+    constants, source, name = module.constants, operands[0].type, row.name
     integers = [operand.value for operand in operands if isinstance(operand, ConstantInt)]
     if len(integers) == len(operands):
-        if name in arithmetic.OVERFLOW_INTRINSICS:
-            opcode, signed = arithmetic.OVERFLOW_INTRINSICS[name]
-            overflow = arithmetic.overflows(opcode, integers[0], integers[1], source.bits, signed)
-            wrapped = fold_binary(module, opcode, operands[0], operands[1])
-            return None if wrapped is None else constants.aggregate(type, [wrapped, TRUE if overflow else FALSE])
-        if name not in arithmetic.INTEGER_INTRINSICS:
+        if row.evaluate is not None:
+            result = row.evaluate(integers, source.bits)
+            return constants.poison(type) if result is None else constants.scalar_integer(type, result)
+        wrapped = None if row.opcode < 0 else fold_binary(module, row.opcode, operands[0], operands[1])
+        if wrapped is None:
             return None
-        result = arithmetic.INTEGER_INTRINSICS[name](integers, source.bits)
-        return constants.poison(type) if result is None else constants.scalar_integer(type, result)
+        overflow = arithmetic.overflows(row.opcode, integers[0], integers[1], source.bits, row.is_signed)
+        return constants.aggregate(type, [wrapped, TRUE if overflow else FALSE])
     reals = [operand.value for operand in operands if isinstance(operand, ConstantFloat)]
     if len(reals) != len(operands) or not floats.fits_double(source):
         return None
@@ -279,9 +281,6 @@ def _intrinsic(module: Module, name: str, type: Type, operands: list[Constant]) 
         sign = _float_bits(operands[1]) & floats.sign_bit(type) if len(operands) > 1 else 0
         return constants.float_bits(type, _float_bits(operands[0]) & ~floats.sign_bit(type) | sign)
     if name == "llvm.fma" or name == "llvm.fmuladd":
-        return _real(
-            module, type, floats.from_bits(type, arithmetic.fused_multiply_add(type, reals[0], reals[1], reals[2]))
-        )
-    return (
-        _real(module, type, arithmetic.FLOAT_INTRINSICS[name](reals)) if name in arithmetic.FLOAT_INTRINSICS else None
-    )
+        fused = arithmetic.fused_multiply_add(type, reals[0], reals[1], reals[2])
+        return _real(module, type, floats.from_bits(type, fused))
+    return None if row.evaluate_real is None else _real(module, type, row.evaluate_real(reals))

@@ -1,4 +1,4 @@
-"""What an intrinsic's row says, and how a function's name finds it. The rows are in `ir/tables/`.
+"""What an intrinsic's row says, and its signature. The rows are in the tables that `ir.intrinsic_index` lists.
 
 A signature is written "result: parameter parameter". Its words are:
 
@@ -16,24 +16,42 @@ The overloaded types, in the order in which they first appear, are the suffixes 
 
 from __future__ import annotations
 
-import importlib
-from functools import lru_cache
+from collections.abc import Callable
 from typing import Final
 
 from treadle.errors import InvalidIRError
 from treadle.ir import types
 from treadle.ir.types import Type, TypeTable
 
+DEAR: Final = 1000
+"""The cost of what is never worth running needlessly."""
+
 
 class Intrinsic:
     """One row. A vendor's rows may be of a subclass that says more."""
 
-    def __init__(self, name: str, signature: str, effects: int = 0, volatile_argument: int = -1) -> None:
+    def __init__(
+        self, name: str, signature: str, effects: int = 0, *, volatile_argument: int = -1, since: int = 0,
+        overloaded_since: int = 0, c_name: str = "", needs_library: bool = False, cost: int = DEAR,
+        results: range | None = None, opcode: int = -1, is_signed: bool = False,
+        evaluate: Callable[[list[int], int], int | None] | None = None,
+        evaluate_real: Callable[[list[float]], float] | None = None,
+    ) -> None:  # fmt: skip
         self.name = name
         self.signature = signature
         self.effects = effects
-        self.volatile_argument = volatile_argument
         self.is_overloaded = signature != signature.lower()
+        self.volatile_argument = volatile_argument
+        self.since = since  # the first LLVM that has it, where libNVVM counts as 7
+        self.overloaded_since = overloaded_since  # the first in which its name has suffixes
+        self.c_name = c_name  # its function for doubles, in C's math library or a vendor's
+        self.needs_library = needs_library  # whether no GPU has an accurate instruction for it
+        self.cost = cost  # in simple instructions, for each lane
+        self.results = results  # a range that holds every result, none of which is negative
+        self.opcode = opcode  # the operator that it saturates, or checks for overflow
+        self.is_signed = is_signed  # whether that operator, or its comparison, takes integers as signed
+        self.evaluate = evaluate  # from signed integers and the first one's width; None is poison
+        self.evaluate_real = evaluate_real  # only what IEEE 754 fixes, or output would depend on the host
 
     def words(self) -> list[str]:
         """The result's word, and then each parameter's."""
@@ -56,6 +74,15 @@ class Intrinsic:
         if bound is None:
             return None
         return _type_of(result, bound, table) if all(each in bound for each in _variables(self.signature)) else None
+
+    def type_at(self, overloads: list[Type], table: TypeTable) -> Type:
+        """Its function type at these overloaded types."""
+        variables = _variables(self.signature)
+        if len(variables) != len(overloads):
+            raise InvalidIRError(f"{self.name} is overloaded on {len(variables)} types, not {len(overloads)}")
+        bound = dict(zip(variables, overloads, strict=True))
+        found = [_type_of(word, bound, table) for word in self.words() if word != "..."]
+        return table.function(found[0], found[1:], self.signature.endswith("..."))
 
 
 def _bind(words: list[str], actual: list[Type]) -> dict[str, Type] | None:
@@ -145,81 +172,6 @@ def full_name(name: str, overloads: list[Type]) -> str:
     return ".".join([name, *[suffix_of(type) for type in overloads]])
 
 
-def instantiate(name: str, overloads: list[Type], table: TypeTable) -> tuple[str, Type]:
-    """The full name and the function type of an intrinsic at these overloaded types."""
-    intrinsic = find_intrinsic(name)
-    if intrinsic is None or intrinsic.name != name:
-        raise InvalidIRError(f"there is no intrinsic named {name}")
-    variables = _variables(intrinsic.signature)
-    if len(variables) != len(overloads):
-        raise InvalidIRError(f"{name} is overloaded on {len(variables)} types, not {len(overloads)}")
-    bound = dict(zip(variables, overloads, strict=True))
-    found = [_type_of(word, bound, table) for word in intrinsic.words() if word != "..."]
-    return full_name(name, overloads), table.function(found[0], found[1:], intrinsic.signature.endswith("..."))
-
-
-TABLES: Final = {
-    "llvm.nvvm.tex.": "treadle.ir.gpu.nvvm.images",
-    "llvm.nvvm.tld4.": "treadle.ir.gpu.nvvm.images",
-    "llvm.nvvm.txq.": "treadle.ir.gpu.nvvm.images",
-    "llvm.nvvm.suld.": "treadle.ir.gpu.nvvm.images",
-    "llvm.nvvm.sust.": "treadle.ir.gpu.nvvm.images",
-    "llvm.nvvm.suq.": "treadle.ir.gpu.nvvm.images",
-    "llvm.nvvm.istypep.": "treadle.ir.gpu.nvvm.images",
-    "llvm.nvvm.mma.": "treadle.ir.gpu.nvvm.matrices",
-    "llvm.nvvm.wmma.": "treadle.ir.gpu.nvvm.matrices",
-    "llvm.nvvm.ldmatrix.": "treadle.ir.gpu.nvvm.matrices",
-    "llvm.nvvm.stmatrix.": "treadle.ir.gpu.nvvm.matrices",
-    "llvm.nvvm.cp.async.bulk.": "treadle.ir.gpu.nvvm.bulk_copies",
-    "llvm.nvvm.cp.": "treadle.ir.gpu.nvvm.asynchronous",
-    "llvm.nvvm.mbarrier.": "treadle.ir.gpu.nvvm.asynchronous",
-    "llvm.nvvm.": "treadle.ir.gpu.nvvm.core",
-    "llvm.nvvm": "treadle.ir.gpu.nvvm.recent",  # a second table for the same names
-    "llvm.amdgcn.": "treadle.ir.gpu.amdgcn",
-    "llvm.nacl.": "treadle.ir.tables.nacl",
-    "llvm.": "treadle.ir.tables.generic",
-    "treadle.x86.": "treadle.ir.tables.x86",
-    "treadle.": "treadle.ir.gpu.builtins",
-}
-"""The module whose `rows()` describe the names with each prefix. The prefixes that fit are tried in turn.
-
-A table is imported when a name first needs it, so a family of many rows does well to have its own.
-"""
-
-_LOADED: Final[dict[str, dict[str, Intrinsic]]] = {}
-
-
-def table_of(prefix: str) -> dict[str, Intrinsic]:
-    """The rows for one of the prefixes in `TABLES`, by name."""
-    path = TABLES[prefix]
-    found = _LOADED.get(path)
-    if found is None:
-        rows: list[Intrinsic] = importlib.import_module(path).rows()
-        found = _LOADED.setdefault(path, {row.name: row for row in rows})
-    return found
-
-
-def find_intrinsic(name: str) -> Intrinsic | None:
-    """The row for a function's name, which may end in type suffixes."""
-    return _search(name) if "." in name else None
-
-
-@lru_cache(maxsize=1024)
-def _search(name: str) -> Intrinsic | None:
-    for prefix in TABLES:
-        if name.startswith(prefix):
-            table, stem = table_of(prefix), name
-            while len(stem) >= len(prefix) - 1:
-                found = table.get(stem)
-                if found is not None and (stem == name or (found.is_overloaded and _is_suffix(name[len(stem) + 1 :]))):
-                    return found
-                stem = stem.rpartition(".")[0]
-    return None
-
-
-def _is_suffix(text: str) -> bool:
-    """Whether this starts as a type's suffix does, and so is not the rest of a longer name."""
-    for start in ("i", "f", "bf", "p", "v", "nxv", "a", "ppcf"):
-        if text.startswith(start) and text[len(start) : len(start) + 1].isdigit():
-            return True
-    return text.startswith(("s_", "sl_", "tspirv", "taarch64", "triscv", "tdx"))
+def rows_of(prefix: str, families: list[tuple[str, int, str]]) -> list[Intrinsic]:
+    """A row for each name of each family: a signature, effects, and the names that share them."""
+    return [Intrinsic(prefix + name, words, effects) for words, effects, names in families for name in names.split()]

@@ -10,7 +10,8 @@ from treadle.ir import opcodes as op
 from treadle.ir import types
 from treadle.ir.attributes import NO_ATTRIBUTE_LIST, NO_ATTRIBUTES
 from treadle.ir.constants import Constant, ConstantTable, as_constant
-from treadle.ir.intrinsics import Intrinsic, find_intrinsic, instantiate
+from treadle.ir.intrinsic_index import find_intrinsic, instantiate
+from treadle.ir.intrinsics import Intrinsic
 from treadle.ir.layout import DataLayout
 from treadle.ir.metadata import NOWHERE, MDNode
 from treadle.ir.triples import default_layout

@@ -12,12 +12,7 @@ from support.simulating import HEADER, ir_kernel, ptx_kernel, simulated
 from treadle.analysis.verifier import verify_module
 from treadle.errors import LimitError, ParseError, TreadleError, UnsupportedError
 from treadle.formats.llvm.printer import print_module
-from treadle.formats.ptx.inline import expand_assembly
 from treadle.formats.ptx.reader import parse_ptx
-from treadle.ir.builder import Builder
-from treadle.ir.intrinsics import table_of
-from treadle.ir.module import Module
-from treadle.ir.types import VOID
 
 STORE = "st.u32 [%at], %r0;"
 TWICE = """.func (.param .b32 r) twice(.param .f32 x) { .reg .b32 %v;
@@ -256,29 +251,6 @@ def test_error_in_assembly_is_placed_at_its_call():
     with pytest.raises(TreadleError, match=r"wgmma\.fence") as caught:
         simulated(text)
     assert "wgmma" in text.splitlines()[caught.value.place.line - 1]
-
-
-def test_every_nvvm_template_is_lifted_or_refused_by_name():
-    refused = []
-    for row in table_of("llvm.nvvm.").values():
-        if row.ptx and not row.is_overloaded:
-            module = Module("a.ll")
-            module.set_target("nvptx64-nvidia-cuda")
-            callee = module.intrinsic(row.name, [])
-            function = module.add_function("f", callee.result_type, callee.value_type.fields)
-            builder = Builder(function.add_block())
-            call = builder.call(callee, list(function.arguments))
-            builder.ret(None if call.type is VOID else call)
-            try:
-                expand_assembly(function)
-            except (ParseError, UnsupportedError) as error:
-                assert "not supported" in error.message
-                refused.append(row.name)
-            else:
-                verify_module(module)
-                assert not callee.uses
-    absent = re.compile(r"envreg|cluster|\.pm|\.w$|gridid|smem|tex|tld4|su[lsq]|txq|istypep|mma|matrix|mbarrier")
-    assert [name for name in refused if not absent.search(name)] == []
 
 
 def test_a_packed_result_may_be_reached_at_any_offset():

@@ -9,7 +9,9 @@ import pytest
 import treadle
 from support.oracles import assemble, llvm_print
 from treadle.driver.saving import serialise
-from treadle.ir import intrinsics, types
+from treadle.ir import types
+from treadle.ir.intrinsic_index import instantiate, table_of
+from treadle.ir.intrinsics import _variables
 from treadle.ir.module import Module
 
 TARGETS = ["sm_90", "spirv64", "gfx90a", "x86-64"]
@@ -19,7 +21,7 @@ SCALARS = {
     "F": [types.HALF, types.BFLOAT, types.FLOAT, types.DOUBLE, types.FP128],
     "P": [types.PTR, types.pointer(3)],
 }
-ROWS = [row for row in intrinsics.table_of("llvm.").values() if row.is_overloaded and "metadata" not in row.signature]
+ROWS = [row for row in table_of("llvm.").values() if row.is_overloaded and "metadata" not in row.signature]
 
 
 def function(body, declarations=""):
@@ -34,10 +36,10 @@ def choices(letter):
 
 def calls_of(row):
     """Modules that call the intrinsic, at every mix of types, in a seeded order."""
-    mixes = list(itertools.product(*[choices(word[0]) for word in intrinsics._variables(row.signature)]))
+    mixes = list(itertools.product(*[choices(word[0]) for word in _variables(row.signature)]))
     random.Random(row.name).shuffle(mixes)
     for overloads in mixes:
-        name, type = intrinsics.instantiate(row.name, list(overloads), Module().types)
+        name, type = instantiate(row.name, list(overloads), Module().types)
         lines, arguments = [], []
         for at, (field, word) in enumerate(zip(type.fields, row.words()[1:], strict=True)):
             lines.append(f"%a{at} = load {field}, ptr %p")

@@ -8,7 +8,7 @@ import pytest
 
 from support import oracles
 from support.nvptx import checked_ptx, ptx_of
-from treadle.ir.intrinsics import TABLES, table_of
+from treadle.ir.intrinsic_index import TABLES, table_of
 from treadle.targets.nvptx.subtarget import NEWEST_VERSION, Subtarget, spell_version
 from treadle.targets.nvptx.versions import version_needed
 from treadle.targets.target import Options

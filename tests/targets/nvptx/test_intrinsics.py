@@ -8,7 +8,7 @@ import pytest
 from support import oracles
 from support.nvptx import THREAD, checked_ptx, ptx_of, run
 from treadle import UnsupportedError
-from treadle.ir.intrinsics import instantiate, table_of
+from treadle.ir.intrinsic_index import instantiate, table_of
 from treadle.ir.types import VOID, TypeTable
 
 ROWS = [row for prefix in ("llvm.nvvm.", "llvm.nvvm.tex.") for row in table_of(prefix).values() if row.ptx]

@@ -10,11 +10,11 @@ import pytest
 from support import oracles
 from support.nvptx import checked_ptx, ptx_of
 from treadle import UnsupportedError
-from treadle.ir.intrinsics import find_intrinsic, instantiate, table_of
+from treadle.ir.intrinsic_index import TABLES, find_intrinsic, instantiate, table_of
 from treadle.ir.types import VOID, TypeTable, pointer
 
-PREFIXES = ("llvm.nvvm.mma.", "llvm.nvvm.cp.", "llvm.nvvm.cp.async.bulk.", "llvm.nvvm")
-ROWS = [row for prefix in PREFIXES for row in table_of(prefix).values()]
+STEMS = ("mma", "cp", "cp.async.bulk", "mapa", "fence", "wgmma", "f2tf32")  # one of each table
+ROWS = [row for stem in STEMS for row in table_of(f"llvm.nvvm.{stem}.").values()]
 
 
 def immediate(row, word, flag):
@@ -84,4 +84,5 @@ def test_a_processor_that_lacks_one_refuses_it(name, processor, words):
 def test_an_ordinary_compile_loads_none_of_these_tables():
     source = next(oracles.CASES.glob("kernels/*/O0.ll"))
     script = "import sys, treadle; treadle.compile(sys.argv[1], 'sm_90'); print(*sys.modules)"
-    assert "tables.nvvm_" not in subprocess.check_output([sys.executable, "-c", script, source], text=True)
+    loaded = subprocess.check_output([sys.executable, "-c", script, source], text=True).split()
+    assert [stem for stem in STEMS if TABLES[f"llvm.nvvm.{stem}."] in loaded] == [] and TABLES["llvm.nvvm."] in loaded

@@ -13,7 +13,7 @@ from treadle.formats.ptx.tokens import END, Tokens
 from treadle.ir import opcodes as op
 from treadle.ir import types
 from treadle.ir.constants import ConstantInt
-from treadle.ir.gpu.nvvm.core import NvvmIntrinsic
+from treadle.ir.gpu.nvvm.core import NvvmIntrinsic, Primitive
 from treadle.ir.gpu.nvvm.templates import template_of
 from treadle.ir.module import Function, intrinsic_of
 from treadle.ir.terms import Term, width_of
@@ -44,7 +44,7 @@ def _assembly_of(call: Instruction) -> tuple[str, list[str]] | None:
     if isinstance(call.callee, InlineAsm):
         return call.callee.template, [word for word in call.callee.constraints.split(",") if word[:1] not in "~"]
     row = intrinsic_of(call)
-    if isinstance(row, NvvmIntrinsic) and row.ptx and not row.is_primitive:
+    if isinstance(row, NvvmIntrinsic) and row.ptx and not isinstance(row, Primitive):
         return template_of(row, call), []
     return None
 

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Final
 
 from treadle.ir.builder import Builder
+from treadle.ir.gpu.nvvm.core import POSITION_REGISTERS
 from treadle.ir.terms import Term
 
 
@@ -27,14 +28,13 @@ def _lane_bit(builder: Builder, bit: int) -> Term:
     return _fixed(bit, builder) << lane_id(builder)
 
 
-_AXES: Final = {"tid": "thread.id", "ntid": "block.size", "ctaid": "block.id", "nctaid": "grid.size"}
 _cycles: Final = partial(_builtin, "llvm.readcyclecounter")
 _time: Final = partial(_builtin, "llvm.readsteadycounter")
 
 _REGISTERS: Final[dict[str, Callable[[Builder], Term]]] = {
     **{
         f"%{register}.{letter}": partial(_builtin, f"treadle.{builtin}", axis=axis)
-        for register, builtin in _AXES.items()
+        for register, builtin in POSITION_REGISTERS.items()
         for axis, letter in enumerate("xyz")
     },
     "%laneid": lane_id,

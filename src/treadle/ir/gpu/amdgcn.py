@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Final
 
 from treadle.ir import opcodes as op
-from treadle.ir.gpu.builtins import EXCHANGES, SYNCHRONISES
-from treadle.ir.intrinsics import Intrinsic
+from treadle.ir.gpu.builtins import EXCHANGES, MAX_THREADS, SYNCHRONISES
+from treadle.ir.intrinsics import Intrinsic, rows_of
 
 _FAMILIES: Final = [
-    ("i32:", 0, "workitem.id.x workitem.id.y workitem.id.z workgroup.id.x workgroup.id.y workgroup.id.z"),
+    ("i32:", 0, "workgroup.id.x workgroup.id.y workgroup.id.z"),
     ("i32: i32 i32", 0, "mbcnt.lo mbcnt.hi"),
     ("i1: p0", 0, "is.shared is.private"),
     ("void:", SYNCHRONISES, "s.barrier wave.barrier"),
@@ -20,8 +20,5 @@ _FAMILIES: Final = [
 
 
 def rows() -> list[Intrinsic]:
-    return [
-        Intrinsic(f"llvm.amdgcn.{name}", signature, effects)
-        for signature, effects, names in _FAMILIES
-        for name in names.split()
-    ]
+    threads = [Intrinsic(f"llvm.amdgcn.workitem.id.{axis}", "i32:", results=range(MAX_THREADS)) for axis in "xyz"]
+    return threads + rows_of("llvm.amdgcn.", _FAMILIES)

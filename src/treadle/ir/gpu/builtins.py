@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import Final
 
 from treadle.ir import opcodes as op
-from treadle.ir.intrinsics import Intrinsic
+from treadle.ir.intrinsics import Intrinsic, rows_of
 
 SYNCHRONISES: Final = op.READS | op.WRITES | op.HIDDEN | op.UNSAFE | op.CONVERGENT
 EXCHANGES: Final = op.HIDDEN | op.UNSAFE | op.CONVERGENT
@@ -24,22 +24,19 @@ UPWARD: Final = 2
 DOWNWARD: Final = 3
 
 # C's functions for which LLVM has no intrinsic, and which every vendor's library has under the same name.
-UNARY_MATH: Final = "acosh asinh atanh cbrt cospi erf erfc expm1 lgamma log1p rsqrt sinpi tgamma".split()
-BINARY_MATH: Final = ["hypot", "remainder"]
-LIBRARY_MATH: Final = {
-    **{f"llvm.{name}": name for name in "exp exp2 exp10 log log2 log10 pow".split()},
-    **{f"llvm.{name}": name for name in "sin cos tan asin acos atan atan2 sinh cosh tanh".split()},
-    **{f"treadle.math.{name}": name for name in UNARY_MATH + BINARY_MATH},
+_MATH: Final = {
+    "F: F": "acosh asinh atanh cbrt cospi erf erfc expm1 lgamma log1p rsqrt sinpi tgamma",
+    "F: F F": "hypot remainder",
 }
-"""The intrinsics that no GPU has an accurate instruction for, each with its name in C."""
+POSITIONS: Final = {
+    "thread.id": range(MAX_THREADS), "block.size": range(1, MAX_THREADS + 1), "block.id": range((1 << 31) - 1),
+    "grid.size": range(1, 1 << 31),
+}  # fmt: skip
+"""The builtins that take an axis, 0, 1 or 2, and what each may give."""
 
 _FAMILIES: Final = [
-    ("F: F", 0, " ".join([f"math.{name}" for name in UNARY_MATH])),
-    ("F: F F", 0, " ".join([f"math.{name}" for name in BINARY_MATH])),
-    # (axis): 0, 1 or 2
-    ("i32: #i32", 0, "thread.id block.id block.size grid.size"),
-    # shared.size is the number of bytes of dynamic shared memory
-    ("i32:", 0, "lane.id shared.size"),
+    # the number of bytes of dynamic shared memory
+    ("i32:", 0, "shared.size"),
     # where the warp runs just now: its multiprocessor and its place there, each with its bound
     ("i32:", op.HIDDEN | op.UNSAFE, "processor.id processor.slot"),
     ("i32:", 0, "processor.count processor.slots"),
@@ -75,8 +72,8 @@ _FAMILIES: Final = [
 
 
 def rows() -> list[Intrinsic]:
-    return [
-        Intrinsic(f"treadle.{name}", signature, effects)
-        for signature, effects, names in _FAMILIES
-        for name in names.split()
-    ]
+    found = [*rows_of("treadle.", _FAMILIES), Intrinsic("treadle.lane.id", "i32:", results=range(WARP_SIZE))]
+    found += [Intrinsic(f"treadle.{name}", "i32: #i32", results=results) for name, results in POSITIONS.items()]
+    for signature, names in _MATH.items():
+        found += [Intrinsic(f"treadle.math.{n}", signature, c_name=n, needs_library=True) for n in names.split()]
+    return found

@@ -7,6 +7,7 @@ GLOBAL: Final = 1
 SHARED: Final = 3
 CONSTANT: Final = 4
 LOCAL: Final = 5
+SHARED_CLUSTER: Final = 7  # of any block of the cluster; only NVVM's intrinsics take it
 PARAM: Final = 101
 
 LOCAL_ARGUMENT_ALIGN: Final = 128

@@ -9,7 +9,8 @@ from treadle.ir import types
 from treadle.ir.builder import Builder
 from treadle.ir.constants import FALSE, TRUE, ConstantInt
 from treadle.ir.effects import is_speculatable
-from treadle.ir.module import intrinsic_name
+from treadle.ir.intrinsics import DEAR
+from treadle.ir.module import intrinsic_of
 from treadle.ir.values import Block, Instruction, Value
 from treadle.passes.utilities.cfg import is_crowded, replace_terminator
 from treadle.passes.utilities.edits import speculate
@@ -18,10 +19,6 @@ from treadle.passes.utilities.edits import speculate
 _BUDGET: Final = 4
 _GPU_BUDGET: Final = 10
 _CONDITION_BUDGET: Final = 4
-_TOO_DEAR: Final = 1000
-_CHEAP_INTRINSICS: Final = frozenset(
-    f"llvm.{name}" for name in "smax smin umax umin abs fabs copysign minnum maxnum fma fmuladd fshl fshr".split()
-)
 
 
 def _cost_of_running(block: Block) -> int:
@@ -30,10 +27,13 @@ def _cost_of_running(block: Block) -> int:
     while inst is not None and inst.next is not None and cost <= _GPU_BUDGET:
         opcode = inst.opcode
         if not is_speculatable(inst) or opcode == op.FDIV or opcode == op.FREM:
-            return _TOO_DEAR
-        if opcode == op.CALL and intrinsic_name(inst) not in _CHEAP_INTRINSICS:
-            return _TOO_DEAR
-        cost += 3 if op.is_division(opcode) else max(inst.type.count, 1)
+            return DEAR
+        lanes = max(inst.type.count, 1)
+        if opcode == op.CALL:
+            row = intrinsic_of(inst)
+            cost += DEAR if row is None else row.cost * lanes
+        else:
+            cost += 3 if op.is_division(opcode) else lanes
         inst = inst.next
     return cost
 
@@ -62,7 +62,7 @@ def convert_to_selects(head: Block, heads: set[Block], is_gpu: bool) -> bool:
         return False
     arms = [arm for arm in (first, second) if arm is not join]
     cost = sum([_cost_of_running(arm) for arm in arms])
-    if cost >= _TOO_DEAR or head in arms:
+    if cost >= DEAR or head in arms:
         return False
     choices: list[tuple[Instruction, Value, Value]] = []
     for phi in join.phis():
@@ -70,7 +70,7 @@ def convert_to_selects(head: Block, heads: set[Block], is_gpu: bool) -> bool:
         if_false = phi.value_from(head if second is join else second)
         choices.append((phi, if_true, if_false))
         if if_true is not if_false:
-            cost += _TOO_DEAR if phi.type.kind > types.VECTOR else 1
+            cost += DEAR if phi.type.kind > types.VECTOR else 1
     if cost > (_GPU_BUDGET if is_gpu else _BUDGET):
         return False
     for arm in arms:

@@ -10,6 +10,7 @@ from treadle.ir import types
 from treadle.ir.attributes import NO_ATTRIBUTES, AttributeList
 from treadle.ir.builder import Builder
 from treadle.ir.constants import ConstantInt
+from treadle.ir.intrinsic_index import find_intrinsic
 from treadle.ir.layout import is_scalable
 from treadle.ir.module import Function, Module, intrinsic_name
 from treadle.ir.types import Type
@@ -20,37 +21,15 @@ from treadle.passes.legalise.maker import Maker
 from treadle.passes.legalise.operations import expand_operation
 from treadle.passes.legalise.vectors import reduce_lanes
 
-_ADDED: Final = {
-    8: "sadd.sat uadd.sat ssub.sat usub.sat minimum maximum is.constant",
-    9: "lround llround lrint llrint fshl fshr",  # the funnel shifts are older, but not known to libNVVM
-    10: "ptrmask",
-    11: "roundeven expect.with.probability vscale memcpy.inline",
-    12: "abs smax smin umax umin sshl.sat ushl.sat fptosi.sat fptoui.sat ubsantrap experimental.noalias.scope.decl "
-    "vector.reduce.add vector.reduce.mul vector.reduce.and vector.reduce.or vector.reduce.xor vector.reduce.smax "
-    "vector.reduce.smin vector.reduce.umax vector.reduce.umin vector.reduce.fmax vector.reduce.fmin "
-    "vector.reduce.fadd vector.reduce.fmul",
-    13: "arithmetic.fence",
-    15: "is.fpclass memset.inline",
-    16: "threadlocal.address",
-    17: "ldexp frexp vector.reduce.fmaximum vector.reduce.fminimum",
-    18: "exp10",
-    19: "scmp ucmp tan asin acos atan sinh cosh tanh readsteadycounter",
-    20: "atan2 sincos minimumnum maximumnum",
-    21: "sincospi modf",
-}
-_SINCE: Final = {f"llvm.{name}": version for version, names in _ADDED.items() for name in names.split()}
-_OVERLOADED_SINCE: Final = {
-    "llvm.va_start": 19, "llvm.va_end": 19, "llvm.va_copy": 19, "llvm.stacksave": 18, "llvm.stackrestore": 18,
-    "llvm.prefetch": 10,
-}  # fmt: skip
-_IN_LIBRARY: Final = {
-    name: name
-    for name in "exp exp2 exp10 log log2 log10 sin cos tan asin acos atan atan2 sinh cosh tanh pow powi ldexp fabs "
-    "floor ceil trunc rint nearbyint round copysign".split()
-} | {"minnum": "fmin", "maxnum": "fmax", "frem": "fmod"}
-"""The function of C's library, or of libdevice, that each stands for. libNVVM takes none of them as an intrinsic."""
-
 _HAVE_NO_EXPANSION: Final = "vscale readsteadycounter ubsantrap frexp modf sincos sincospi".split()
+
+
+def _library_function(operation: str) -> str:
+    """The function of C's library, or of libdevice, that serves instead. libNVVM needs it for all but two."""
+    row = find_intrinsic(operation)
+    if row is None:
+        return "fmod" if operation == "frem" else ""
+    return "" if operation in ("llvm.sqrt", "llvm.fma") else row.c_name
 
 
 class _OldIntrinsics(Legality):
@@ -62,9 +41,10 @@ class _OldIntrinsics(Legality):
     def supports(self, operation: str, type: Type, flags: int = 0) -> bool:
         if self.is_nvvm and self.version < 14:
             is_odd = operation.endswith(".with.overflow") and type.bits not in (16, 32, 64)
-            if is_odd or operation.removeprefix("llvm.") in _IN_LIBRARY:
+            if is_odd or _library_function(operation):
                 return False
-        return _SINCE.get(operation, 0) <= self.version
+        row = find_intrinsic(operation)
+        return row is None or row.since <= self.version
 
 
 def downgrade_intrinsics(module: Module, version: int) -> None:
@@ -102,9 +82,10 @@ def _replacement(make: Maker, legality: _OldIntrinsics, name: str, inst: Instruc
         return None
     if name == "threadlocal.address":
         return arguments[0]
-    if name in _IN_LIBRARY and type.is_float and type.bits <= 64 and arguments[-1].type in (type, types.I32):
-        return _call_library(make, ("__nv_" if legality.is_nvvm else "") + _IN_LIBRARY[name], type, arguments)
-    if name in _IN_LIBRARY or name in _HAVE_NO_EXPANSION or any(each.type.is_vector for each in arguments):
+    function = _library_function(intrinsic_name(inst) or name)
+    if function and type.is_float and type.bits <= 64 and arguments[-1].type in (type, types.I32):
+        return _call_library(make, ("__nv_" if legality.is_nvvm else "") + function, type, arguments)
+    if function or name in _HAVE_NO_EXPANSION or any(each.type.is_vector for each in arguments):
         raise refusal(f"llvm.{name} on {type}", legality.version, inst.loc)
     return expand_operation(make, legality, inst)
 
@@ -135,8 +116,9 @@ def _call_library(make: Maker, name: str, type: Type, arguments: list[Value]) ->
 def restore_old_signatures(module: Module, version: int) -> None:
     """Comes after all else that looks at calls, since these are no longer treadle's intrinsics."""
     for function in module.functions():
-        name = "" if function.intrinsic is None else function.intrinsic.name
-        if _OVERLOADED_SINCE.get(name, 0) > version:
+        row = function.intrinsic
+        name = "" if row is None else row.name
+        if row is not None and row.overloaded_since > version:
             if any(each.space for each in [function.result_type, *function.value_type.fields]):
                 raise refusal(f"{function}, outside address space 0,", version, function.loc)
             module.rename(function, name)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import Final
 
 from treadle.ir import opcodes as op
@@ -11,35 +10,16 @@ from treadle.ir.attributes import NO_ATTRIBUTE_LIST, STRING, Argument, Attribute
 from treadle.ir.builder import Builder
 from treadle.ir.constants import Constant
 from treadle.ir.gpu.launches import stated_numbers
-from treadle.ir.gpu.nvvm.core import NvvmIntrinsic
+from treadle.ir.gpu.nvvm.core import LIBNVVM, NvvmIntrinsic
 from treadle.ir.gpu.nvvm.templates import template_of
 from treadle.ir.metadata import MDNode, MDString, MDValue, Metadata
 from treadle.ir.module import Function, Module
-from treadle.ir.types import Type
+from treadle.ir.types import DOUBLE, FLOAT, I1, I16, I32, I64, Type
 from treadle.ir.values import CallSite, InlineAsm, Instruction
 from treadle.passes.downgrade.refusal import refusal
 
-_IN_LIBNVVM: Final = (
-    r"read\.ptx\.sreg\.(n?(tid|ctaid)\.[xyz]|warpsize)|barrier0(\.(popc|and|or))?|membar\.\w+|bar\.warp\.sync"
-    r"|shfl\.sync\.i32|vote\.sync|isspacep\.\w+|(tex|tld4|txq|suld|sust|suq|istypep)\..*"
-)
-_IN_LLVM_14: Final = (
-    rf"(?!shfl\.sync\.i32$|vote\.sync$)({_IN_LIBNVVM})|barrier(\.n|\.sync(\.cnt)?)?|bar\.sync|(shfl|vote|redux)\..*[^c]"
-    r"|vote\.\w+\.sync|read\.ptx\.sreg\.(laneid|n?warpid|n?smid|gridid|lanemask\...|clock(64)?|envreg\d+)"
-    r"|(add|mul|div|fma|rcp|sqrt|rsqrt|sin|cos|lg2|ex2|floor|ceil|trunc|fabs|fmin|fmax|saturate)(\.\w+)*\.[fd]"
-    r"|(d|f|u?i|u?ll)2(d|f|u?i|u?ll)\.\w+(\.ftz)?|lohi\.i2d|mulhi\.u?(i|ll)|mul24\.u?i|sad\.u?i|prmt"
-)
-"""The intrinsics with PTX of their own that stay intrinsics. All the others become inline assembly of that PTX."""
-
 _NEW_BARRIER: Final = "llvm.nvvm.barrier.cta.sync.aligned.all"
-_CONSTRAINTS: Final = {
-    types.FLOAT: "f",
-    types.DOUBLE: "d",
-    types.I1: "b",
-    types.I16: "h",
-    types.I32: "r",
-    types.I64: "l",
-}
+_CONSTRAINTS: Final = {FLOAT: "f", DOUBLE: "d", I1: "b", I16: "h", I32: "r", I64: "l"}
 _COUNTS: Final = ("minctasm", "maxnreg", "maxclusterrank")
 _EXTENTS: Final = {"maxntid": "maxntid", "reqntid": "reqntid", "cluster_dim": "cluster_dim_"}
 _LIBNVVM_LAYOUT: Final = (
@@ -55,8 +35,8 @@ def downgrade_nvvm_calls(module: Module, version: int) -> None:
             raise refusal(f"treadle's own builtin {function}", version, function.loc)
         if not isinstance(row, NvvmIntrinsic) or not row.ptx:
             continue
-        stays = re.fullmatch(_IN_LIBNVVM if version < 14 else _IN_LLVM_14, row.name.removeprefix("llvm.nvvm."))
-        for call in [] if stays or (row.name == _NEW_BARRIER and version >= 21) else function.users():
+        stays = version == LIBNVVM if row.is_only_in_libnvvm else row.since <= version
+        for call in [] if stays else function.users():
             first = call.operands[0]
             if row.name == _NEW_BARRIER and isinstance(first, Constant) and first.is_zero():
                 Builder.before(call).intrinsic("llvm.nvvm.barrier0", [], [])
@@ -74,7 +54,7 @@ def _as_old_atomic(inst: Instruction) -> None:
         op.RMW_OPERATIONS[inst.predicate]
     )
     is_relaxed = inst.atomic is not None and inst.atomic.ordering == op.MONOTONIC
-    if name is not None and is_relaxed and inst.type in (types.I32, types.FLOAT, types.DOUBLE):
+    if name is not None and is_relaxed and inst.type in (I32, FLOAT, DOUBLE):
         builder = Builder.before(inst)
         inst.replace_with(builder.intrinsic(f"llvm.nvvm.atomic.load.{name}", [inst.address.type], inst.operands.copy()))
 
@@ -129,7 +109,7 @@ def _debug_version(module: Module) -> list[int]:
 
 
 def _number(module: Module, value: int) -> MDValue:
-    return MDValue(module.constants.integer(types.I32, value))
+    return MDValue(module.constants.integer(I32, value))
 
 
 def _annotations(function: Function, version: int) -> list[tuple[str, Metadata]]:

@@ -5,6 +5,7 @@ An mbarrier's word holds, from its low end, the arrivals that are pending, those
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Final
 
@@ -12,6 +13,7 @@ import numpy as np
 
 from treadle.ir import opcodes as op
 from treadle.ir.gpu import spaces
+from treadle.ir.gpu.nvvm.asynchronous import BarrierAction, BarrierIntrinsic, CopyAction, CopyIntrinsic
 from treadle.ir.types import I32, I64
 from treadle.ir.values import Instruction
 from treadle.simulator import library
@@ -28,18 +30,13 @@ _PHASE: Final = 40
 _COUNT: Final = (1 << _EXPECTED) - 1
 
 
-def translate(x: Expressions, call: Instruction, name: str) -> list[int]:
-    words = name.split(".")
-    if "mbarrier" in words:
-        return _barrier(x, call, words)
-    if "global" in words:
-        return _copy(x, call, int(words[words.index("global") + 1]))
-    if "commit" in words:
-        return x.emit.act(lambda machine: machine.memory.copies and machine.memory.copies.commit(machine.lanes), [])
-    return _wait(x, x.emit.number(I32, -1) if "all" in words else x.one(call.operands[0]))
+def _commit(x: Expressions, call: Instruction, row: CopyIntrinsic) -> list[int]:
+    return x.emit.act(lambda machine: machine.memory.copies and machine.memory.copies.commit(machine.lanes), [])
 
 
 def _wait(x: Expressions, spare: int) -> list[int]:
+    """`spare` holds how many of the newest groups may stay pending, or -1 to end the open group too."""
+
     def wait(machine: Machine, spare: Array) -> None:
         if machine.memory.copies is not None:
             machine.memory.copies.wait(machine.lanes, int(spare.view(np.int32)[0]))
@@ -47,8 +44,8 @@ def _wait(x: Expressions, spare: int) -> list[int]:
     return x.emit.act(wait, [spare], (), ("a wait",))
 
 
-def _copy(x: Expressions, call: Instruction, size: int) -> list[int]:
-    """What is not taken from the source becomes zero."""
+def _copy(x: Expressions, call: Instruction, row: CopyIntrinsic) -> list[int]:
+    size = row.size
     reading = Access(call.loc, "reads", spaces.GLOBAL, size, size, 4, tuple(range(size // 4)))
     writing = replace(reading, verb="writes", space=spaces.SHARED)
     zeros = [np.zeros(1, np.uint32)] * (size // 4)
@@ -83,29 +80,43 @@ def _arrived(word: Array, change: Array) -> Array:
     return np.where(after & _COUNT, after, after + (1 << _PHASE) + (after >> _EXPECTED & _COUNT))
 
 
-def _barrier(x: Expressions, call: Instruction, words: list[str]) -> list[int]:
-    emit, given = x.emit, [x.one(each) for each in call.arguments()]
-    if "pending" in words:
-        return [emit.cast(op.TRUNC, emit.immediate(op.AND, given[0], _COUNT), I32)]
-    access = Access(call.loc, "writes", call.operands[0].type.space, 8, 8, 8)
-    number = emit.cast(op.ZEXT, given[1], I64) if len(given) > 1 else emit.number(I64, int("inval" not in words))
-    if "init" in words or "inval" in words:
-        emit_store(emit, access, given[0], I64, [emit.immediate(op.MUL, number, 1 + (1 << _EXPECTED))])
-        return []
-    if "test" in words:
-        word = emit_load(emit, replace(access, verb="reads", strong=True, observes=True), given[0], I64)[0]
-        awaited = emit.immediate(op.SHL, number, _PHASE if "parity" in words else 0)
-        flipped = emit.immediate(op.AND, emit.binary(op.XOR, word, awaited), 1 << _PHASE)
-        return [emit.compare(op.NE, flipped, emit.number(I64, 0))]
-    if "cp" in words:
-        _wait(x, emit.number(I32, -1))
-        number = emit.number(I64, int("noinc" in words))
-    state = _arrive(x, replace(access, verb="arrives at", strong=True), given[0], number, words)
-    return [] if "cp" in words else [state]
+def _barrier_access(call: Instruction, row: BarrierIntrinsic, verb: str, strong: bool = True) -> Access:
+    return Access(call.loc, verb, row.space, 8, 8, 8, strong=strong, observes=verb == "reads")
 
 
-def _arrive(x: Expressions, access: Access, address: int, count: int, words: list[str]) -> int:
-    emit, must_stay = x.emit, int("noComplete" in words)
+def _second(x: Expressions, call: Instruction) -> int:
+    return x.emit.cast(op.ZEXT, x.one(call.operands[1]), I64)
+
+
+def _initialise(x: Expressions, call: Instruction, row: BarrierIntrinsic) -> list[int]:
+    """An invalid barrier is one that expects nothing."""
+    count = _second(x, call) if row.action is BarrierAction.INITIALISE else x.emit.number(I64, 0)
+    word = x.emit.immediate(op.MUL, count, 1 + (1 << _EXPECTED))
+    emit_store(x.emit, _barrier_access(call, row, "writes", strong=False), x.one(call.operands[0]), I64, [word])
+    return []
+
+
+def _test(x: Expressions, call: Instruction, row: BarrierIntrinsic) -> list[int]:
+    emit = x.emit
+    word = emit_load(emit, _barrier_access(call, row, "reads"), x.one(call.operands[0]), I64)[0]
+    awaited = emit.immediate(op.SHL, _second(x, call), _PHASE if row.takes_parity else 0)
+    flipped = emit.immediate(op.AND, emit.binary(op.XOR, word, awaited), 1 << _PHASE)
+    return [emit.compare(op.NE, flipped, emit.number(I64, 0))]
+
+
+def _count_pending(x: Expressions, call: Instruction, row: BarrierIntrinsic) -> list[int]:
+    return [x.emit.cast(op.TRUNC, x.emit.immediate(op.AND, x.one(call.operands[0]), _COUNT), I32)]
+
+
+def _after_copies(x: Expressions, call: Instruction, row: BarrierIntrinsic) -> list[int]:
+    _wait(x, x.emit.number(I32, -1))
+    _arrive(x, call, row, arrivals=int(row.action is BarrierAction.ARRIVE_AFTER_COPIES))
+    return []
+
+
+def _arrive(x: Expressions, call: Instruction, row: BarrierIntrinsic, arrivals: int = 1) -> list[int]:
+    emit, access, must_stay = x.emit, _barrier_access(call, row, "arrives at"), int(not row.may_complete)
+    count = _second(x, call) if row.takes_count else emit.number(I64, arrivals)
 
     def release(machine: Machine) -> None:
         if machine.ordering is not None:
@@ -118,7 +129,24 @@ def _arrive(x: Expressions, access: Access, address: int, count: int, words: lis
             raise machine.batch.fault("barrier", access.loc, machine.lanes[wrong.argmax()], what)
 
     emit.act(release, [])
-    change = emit.immediate(op.MUL, count, 1 + ("drop" in words) * (1 << _EXPECTED))
-    state = emit_atomic(emit, access, atomics.updating(_arrived), address, [change])
+    change = emit.immediate(op.MUL, count, 1 + row.drops * (1 << _EXPECTED))
+    state = emit_atomic(emit, access, atomics.updating(_arrived), x.one(call.operands[0]), [change])
     emit.act(check, [state, count], (), ("an mbarrier",) * 2)
-    return state
+    return [state]
+
+
+COPY_RULES: Final[dict[CopyAction, Callable[[Expressions, Instruction, CopyIntrinsic], list[int]]]] = {
+    CopyAction.COPY: _copy,
+    CopyAction.COMMIT: _commit,
+    CopyAction.WAIT: lambda x, call, row: _wait(x, x.one(call.operands[0])),
+    CopyAction.WAIT_FOR_ALL: lambda x, call, row: _wait(x, x.emit.number(I32, -1)),
+}
+BARRIER_RULES: Final[dict[BarrierAction, Callable[[Expressions, Instruction, BarrierIntrinsic], list[int]]]] = {
+    BarrierAction.INITIALISE: _initialise,
+    BarrierAction.INVALIDATE: _initialise,
+    BarrierAction.ARRIVE: _arrive,
+    BarrierAction.ARRIVE_AFTER_COPIES: _after_copies,
+    BarrierAction.AWAIT_COPIES: _after_copies,
+    BarrierAction.TEST: _test,
+    BarrierAction.COUNT_PENDING: _count_pending,
+}

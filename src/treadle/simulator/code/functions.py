@@ -17,14 +17,14 @@ from treadle.errors import TreadleError
 from treadle.ir import opcodes as op
 from treadle.ir.constants import ConstantInt
 from treadle.ir.gpu import spaces
-from treadle.ir.gpu.nvvm.core import NvvmIntrinsic
+from treadle.ir.gpu.nvvm.core import Primitive
 from treadle.ir.gpu.nvvm.matrices import MatrixIntrinsic
 from treadle.ir.metadata import Location
 from treadle.ir.module import Function, called_function, intrinsic_name
 from treadle.ir.types import I32, I64, PTR
 from treadle.ir.values import Block, Instruction
 from treadle.simulator import library
-from treadle.simulator.code import accesses, asynchronous, intrinsics, matrices
+from treadle.simulator.code import accesses, intrinsics, primitives
 from treadle.simulator.code.expressions import Expressions
 from treadle.simulator.machine import Machine
 from treadle.simulator.numeric.formats import Array
@@ -221,11 +221,10 @@ class FunctionTranslator:
             return self._enter(call, self.callees[callee])
         if name.startswith(_WAITS) and name != "treadle.warp.active":
             return self._wait(call, name, callee.name)
-        if isinstance(callee.intrinsic, MatrixIntrinsic):
-            self._gather_warp(call)
-            return matrices.translate(x, call, callee.intrinsic)
-        if isinstance(callee.intrinsic, NvvmIntrinsic) and callee.intrinsic.is_primitive:
-            return asynchronous.translate(x, call, name)
+        if isinstance(callee.intrinsic, Primitive):
+            if isinstance(callee.intrinsic, MatrixIntrinsic):
+                self._gather_warp(call)
+            return primitives.translate(x, call, callee.intrinsic)
         if name == "treadle.exit":
             self._begin(Segment(call.loc))
         elif name == "llvm.va_start":

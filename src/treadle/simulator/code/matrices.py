@@ -9,7 +9,7 @@ import numpy as np
 
 from treadle.ir import types
 from treadle.ir.gpu.builtins import WARP_SIZE
-from treadle.ir.gpu.nvvm.matrices import MatrixIntrinsic
+from treadle.ir.gpu.nvvm.matrices import MatrixAction, MatrixIntrinsic
 from treadle.ir.metadata import Location
 from treadle.ir.values import Instruction
 from treadle.simulator.code.accesses import ADDRESS
@@ -25,13 +25,6 @@ from treadle.simulator.state.threads import spread
 _CLEAN = np.zeros(1, np.int32)  # the mark of a value with no unknown bit
 
 
-def translate(x: Expressions, call: Instruction, row: MatrixIntrinsic) -> list[int]:
-    qualifiers = row.name.split(".")
-    if "mma" in qualifiers:
-        return _product(x, call, Product(row.fragments, qualifiers))
-    return _move_fragment(x, call, row) if row.fragments else _load_tiles(x, call, "trans" in qualifiers)
-
-
 def _side_by_side(columns: Sequence[Array], count: int) -> Array:
     table = np.empty((count, len(columns)), columns[0].dtype)
     for index, column in enumerate(columns):
@@ -39,8 +32,8 @@ def _side_by_side(columns: Sequence[Array], count: int) -> Array:
     return table
 
 
-def _product(x: Expressions, call: Instruction, product: Product) -> list[int]:
-    arguments = iter(call.arguments())
+def _product(x: Expressions, call: Instruction, row: MatrixIntrinsic) -> list[int]:
+    product, arguments = Product(row), iter(call.arguments())
     groups = [[slot for each in itertools.islice(arguments, f.count) for slot in x.of(each)] for f in product.operands]
     spans = list(itertools.pairwise([0, *itertools.accumulate(map(len, groups))]))
     widths = [len(group) // fragment.count for group, fragment in zip(groups, product.operands, strict=True)]
@@ -65,21 +58,21 @@ def _registers(emit: Emitter, pieces: list[int], type: types.Type) -> list[int]:
     return emit.repack(pieces, list(range(0, bits * len(pieces), bits)), emit.leaves(type))
 
 
-def _load_tiles(x: Expressions, call: Instruction, transposed: bool) -> list[int]:
+def _load_tiles(x: Expressions, call: Instruction, row: MatrixIntrinsic) -> list[int]:
     """ldmatrix: each of the first lanes reads a row of 16 bytes, and eight rows make a tile."""
-    tiles, unit = len(call.type.fields) or 1, 2 if transposed else 4
+    tiles, unit = len(call.type.fields) or 1, 2 if row.is_transposed else 4
     access = Access(call.loc, "reads", call.operands[0].type.space, 16, 16, unit, tuple(range(16 // unit)))
     group, member = np.divmod(np.arange(WARP_SIZE), 4)
     # For each piece of the result, the row that each lane takes it from, and which piece of that row.
-    within = [(2 * member + half, group) for half in (0, 1)] if transposed else [(group, member)]
-    sources = [(8 * tile + row, piece) for tile in range(tiles) for row, piece in within]
+    within = [(2 * member + half, group) for half in (0, 1)] if row.is_transposed else [(group, member)]
+    sources = [(8 * tile + line, piece) for tile in range(tiles) for line, piece in within]
 
     def load(machine: Machine, address: Array) -> list[Held]:
         lanes = machine.lanes
         readers = np.flatnonzero(lanes & 31 < 8 * tiles)
         pieces = machine.memory.load(access, lanes[readers], spread(address, len(lanes))[readers])
         rows, starts = joined(pieces, [len(readers)] * len(pieces)), np.arange(0, len(readers), 8 * tiles)[:, None]
-        return [picked(rows, (starts + (piece * len(readers) + row)).ravel()) for row, piece in sources]
+        return [picked(rows, (starts + (piece * len(readers) + line)).ravel()) for line, piece in sources]
 
     pieces = x.emit.act(load, [x.one(call.operands[0])], [types.integer(8 * unit)] * len(sources), ADDRESS)
     return _registers(x.emit, pieces, call.type)
@@ -87,15 +80,15 @@ def _load_tiles(x: Expressions, call: Instruction, transposed: bool) -> list[int
 
 def _move_fragment(x: Expressions, call: Instruction, row: MatrixIntrinsic) -> list[int]:
     """wmma's loads and stores. Elements of less than a byte move in whole bytes."""
-    emit, fragment, qualifiers, given = x.emit, row.fragments[0], row.name.split("."), call.arguments()
+    emit, fragment, given = x.emit, row.fragments[0], call.arguments()
     unit, is_store = max(fragment.bits // 8, 1), fragment.role == "d"
     line, along = np.divmod(places(fragment)[:, :: max(8 // fragment.bits, 1)], fragment.columns)
     length = fragment.columns
-    if ("col" in qualifiers) != (fragment.role == "b"):
+    if row.is_transposed != (fragment.role == "b"):
         line, along, length = along, line, fragment.rows
     count = line.shape[1]
     access = Access(call.loc, "writes" if is_store else "reads", given[0].type.space, unit, unit, unit)
-    inputs = [x.one(given[0]), x.one(given[-1]) if "stride" in qualifiers else emit.number(types.I32, length)]
+    inputs = [x.one(given[0]), x.one(given[-1]) if row.takes_stride else emit.number(types.I32, length)]
 
     def reach(machine: Machine, address: Array, stride: Array) -> tuple[Array, Array]:
         """A lane and an address for every piece: all the lanes' first, then their second, and so on."""
@@ -124,3 +117,10 @@ def _require_alignment(machine: Machine, loc: Location, bits: Array) -> None:
     if (bits & 15).any():
         what = "moves a matrix whose address or stride is no multiple of 16 bytes"
         raise machine.batch.fault("misaligned", loc, machine.lanes[np.argmax(bits & 15 != 0)], what)
+
+
+RULES = {
+    MatrixAction.MULTIPLY: _product,
+    MatrixAction.MOVE_FRAGMENT: _move_fragment,
+    MatrixAction.LOAD_TILES: _load_tiles,
+}

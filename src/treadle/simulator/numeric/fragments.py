@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from treadle.ir.gpu.builtins import WARP_SIZE
-from treadle.ir.gpu.nvvm.matrices import Fragment
+from treadle.ir.gpu.nvvm.matrices import Fragment, MatrixIntrinsic
 from treadle.simulator.numeric.formats import Array
 
 
@@ -33,7 +33,7 @@ def _numbers(fragment: Fragment, words: Array) -> Array:
         words = words & 0xFFFFE000
     elif "f" not in kind:
         parts = words[:, :, None].astype(np.int64) >> np.arange(0, 32, bits) & (1 << bits) - 1
-        sign = 1 << bits - 1 if kind[0] == "s" else 0
+        sign = 1 << bits - 1 if fragment.is_signed else 0
         return np.asarray((parts ^ sign) - sign).reshape(len(words), -1)
     return words.view({"f16": "f2", "f64": "f8"}.get(kind, "f4")).astype(np.float64)
 
@@ -41,9 +41,9 @@ def _numbers(fragment: Fragment, words: Array) -> Array:
 class Product:
     """D = A B + C, for many warps at once. A float sum is made in double precision, and rounded once."""
 
-    def __init__(self, fragments: list[Fragment], qualifiers: list[str]) -> None:
-        self.result, *self.operands = fragments
-        self._qualifiers = qualifiers
+    def __init__(self, row: MatrixIntrinsic) -> None:
+        self.result, *self.operands = row.fragments
+        self._row = row
         self._sources = [np.unique(places(each), return_index=True)[1] for each in self.operands]
         self._targets = places(self.result).ravel()
 
@@ -60,8 +60,8 @@ class Product:
         """Each fragment has a row of registers for each lane, and so has the result."""
         a, b, c = self._matrices([_numbers(*each) for each in zip(self.operands, registers, strict=True)])
         b = b.transpose(0, 2, 1)
-        total = self._dealt(c + (a @ (1 - b) + (1 - a) @ b if "xor" in self._qualifiers else a @ b))
-        if "satfinite" in self._qualifiers:
+        total = self._dealt(c + (a @ (1 - b) + (1 - a) @ b if self._row.counts_differences else a @ b))
+        if self._row.saturates:
             total = total.clip(-(1 << 31), (1 << 31) - 1)
         return total.astype({"f16": "f2", "f32": "f4", "f64": "f8", "s32": "u4"}[self.result.kind])
 

@@ -8,8 +8,9 @@ from typing import Final
 
 import numpy as np
 
-from treadle.ir import arithmetic, floats, types
+from treadle.ir import floats, types
 from treadle.ir import opcodes as op
+from treadle.ir.intrinsic_index import table_of
 from treadle.ir.types import HALF, Type
 from treadle.simulator.numeric import rounding
 from treadle.simulator.numeric.formats import (
@@ -73,14 +74,6 @@ _NATIVE: Final[dict[str, Operator]] = {
     "llvm.uadd.sat": lambda a, b: a + np.minimum(b, ~a),
     "llvm.usub.sat": lambda a, b: a - np.minimum(a, b),
 }
-
-
-def _saturating_shift(signed: bool) -> Callable[[list[int], int], int]:
-    def shift(x: list[int], bits: int) -> int:
-        value = x[0] if signed else arithmetic.unsigned(x[0], bits)
-        return arithmetic.saturate(value << min(arithmetic.unsigned(x[1], bits), bits), bits, signed)
-
-    return shift
 
 
 def _integer(name: str, one: Callable[[list[int], int], int | None]) -> Maker:
@@ -202,19 +195,19 @@ _PRECISE: Final[dict[str, Operator]] = {
     "sin": np.sin, "cos": np.cos, "tan": np.tan, "asin": np.arcsin, "acos": np.arccos, "atan": np.arctan,
     "sinh": np.sinh, "cosh": np.cosh, "tanh": np.tanh, "pow": np.power, "atan2": np.arctan2,
 }  # fmt: skip
+_GENERIC: Final = table_of("llvm.").values()
 
 FUNCTIONS: Final[dict[str, Maker]] = {
     **{f"treadle.math.{name}": _precise(function) for name, function in MATH.items()},
-    **{name: _integer(name, one) for name, one in arithmetic.INTEGER_INTRINSICS.items()},
+    **{row.name: _integer(row.name, row.evaluate) for row in _GENERIC if row.evaluate is not None},
     **{f"llvm.{name}": _exact(function) for name, function in _EXACT.items()},
     **{f"llvm.{name}": _precise(function) for name, function in _PRECISE.items()},
     **{f"llvm.{name}": _rounded_to_integer(_half_away) for name in ("lround", "llround")},
     **{f"llvm.{name}": _rounded_to_integer(np.rint) for name in ("lrint", "llrint")},
-    **{f"llvm.{name}": _extreme(name[1] == "a", True) for name in ("minnum", "maxnum", "minimumnum", "maximumnum")},
+    **dict.fromkeys(("llvm.minnum", "llvm.minimumnum"), _extreme(False, True)),
+    **dict.fromkeys(("llvm.maxnum", "llvm.maximumnum"), _extreme(True, True)),
     "llvm.minimum": _extreme(False, False),
     "llvm.maximum": _extreme(True, False),
-    "llvm.sshl.sat": _integer("", _saturating_shift(True)),
-    "llvm.ushl.sat": _integer("", _saturating_shift(False)),
     "llvm.smax": _choice(op.SGT),
     "llvm.smin": _choice(op.SLT),
     "llvm.umax": _choice(op.UGT),
@@ -246,7 +239,7 @@ FUNCTIONS: Final[dict[str, Maker]] = {
 }
 
 PAIRS: Final[dict[str, list[Maker]]] = {
-    **{name: _overflow(*how) for name, how in arithmetic.OVERFLOW_INTRINSICS.items()},
+    **{row.name: _overflow(row.opcode, row.is_signed) for row in _GENERIC if row.opcode >= 0 and row.evaluate is None},
     "llvm.sincos": [_precise(np.sin), _precise(np.cos)],
     "llvm.sincospi": [_precise(MATH["sinpi"]), _precise(MATH["cospi"])],
     "llvm.modf": [_precise(lambda x: np.modf(x)[0]), _exact(np.trunc)],

@@ -7,22 +7,25 @@ import math
 from treadle.ir import opcodes as op
 from treadle.ir.attributes import Attributes
 from treadle.ir.gpu import spaces
-from treadle.ir.gpu.builtins import LIBRARY_MATH, WARP_SIZE
+from treadle.ir.gpu.builtins import WARP_SIZE
 from treadle.ir.gpu.launches import most_threads, required_threads
+from treadle.ir.gpu.opencl import SYNC_SCOPES
+from treadle.ir.gpu.scopes import Scope, ordered
+from treadle.ir.intrinsic_index import math_rows
 from treadle.ir.module import Function, Module
 from treadle.ir.terms import Term
 from treadle.ir.types import I1, I32, I64
-from treadle.ir.values import Atomicity
 from treadle.passes.spaces.renumbering import respace
 from treadle.passes.utilities.edits import copy_pointee
 from treadle.targets.neutral import kernels, lowering, printf
 from treadle.targets.neutral.calls import CONVERGENT, Call, Row, Table, by_lane, in_float
 
 _SPACES = {space: space for space in (spaces.GENERIC, spaces.GLOBAL, spaces.SHARED, spaces.CONSTANT, spaces.LOCAL)}
-_SCOPES = {"": "", "device": "agent", "block": "workgroup", "wavefront": "wavefront", "singlethread": "singlethread"}
+_SCOPES = {**SYNC_SCOPES, Scope.WARP: "wavefront", Scope.DEVICE: "agent"}
 _SIZES = {"treadle.block.size": "__ockl_get_local_size", "treadle.grid.size": "__ockl_get_num_groups"}
 _IDS = {"treadle.thread.id": "workitem.id", "treadle.block.id": "workgroup.id"}
-_MATH = {**LIBRARY_MATH, "llvm.powi": "pown", "treadle.approximate.rsqrt": "rsqrt"}
+_MATH = {row.name: row.c_name for row in math_rows() if row.needs_library}
+_MATH |= {"llvm.powi": "pown", "treadle.approximate.rsqrt": "rsqrt"}
 _ARGUMENTS_AT_ONCE = 7
 
 
@@ -48,15 +51,15 @@ def _sine_and_cosine(c: Call, x: Term) -> Term:
     return x.of(c.builder.structure(c.type, both))
 
 
-def _barrier(c: Call, intrinsic: str, scope: str) -> None:
-    c.builder.fence(Atomicity(op.RELEASE, scope))
+def _barrier(c: Call, intrinsic: str, scope: Scope) -> None:
+    c.builder.fence(ordered(op.RELEASE, scope))
     _amdgcn(c, intrinsic)
-    c.builder.fence(Atomicity(op.ACQUIRE, scope))
+    c.builder.fence(ordered(op.ACQUIRE, scope))
 
 
 def _block_barrier(c: Call, number: Term, threads: Term, is_aligned: Term) -> None:
     lowering.require_whole_block(c, threads, is_aligned)
-    _barrier(c, "s.barrier", "block")
+    _barrier(c, "s.barrier", Scope.BLOCK)
 
 
 def _wave_lane(c: Call) -> Term:
@@ -105,7 +108,7 @@ _BUILTINS = Table(
         Row("treadle.exit", "", lambda c: _amdgcn(c, "endpgm")),
         Row("treadle.is.space", "", _is_in_space),
         Row("treadle.lane.id", "", lambda c: _wave_lane(c) & WARP_SIZE - 1),
-        Row("treadle.warp.sync", "", lambda c, mask: _barrier(c, "wave.barrier", "wavefront")),
+        Row("treadle.warp.sync", "", lambda c, mask: _barrier(c, "wave.barrier", Scope.WARP)),
         Row("treadle.warp.ballot", "", lambda c, mask, condition: _ballot(c, condition) & mask),
         Row("treadle.warp.active", "", lambda c: _ballot(c, c.number(1, I1))),
         Row("treadle.warp.shuffle", "", _shuffle),

@@ -12,8 +12,7 @@ from treadle.ir import opcodes as op
 from treadle.ir.attributes import STRING
 from treadle.ir.builder import Builder, check_scalars
 from treadle.ir.constants import ConstantInt
-from treadle.ir.gpu.builtins import LIBRARY_MATH
-from treadle.ir.module import Function, Module, intrinsic_name
+from treadle.ir.module import Function, Module, intrinsic_name, intrinsic_of
 from treadle.ir.types import DOUBLE, FLOAT, I32, Type
 from treadle.ir.values import Instruction, Value
 from treadle.passes.manager import Context, Pass
@@ -28,7 +27,6 @@ _ADVICE_ELSEWHERE: Final = (
     "NVIDIA has no wheel for this system, but Linux's file serves. Run 'pip install --platform manylinux2014_aarch64"
     " --no-deps --target FOLDER nvidia-nvvm==13.0.88', and set CUDA_HOME to FOLDER/nvidia/cu13"
 )
-_FUNCTIONS: Final = {**LIBRARY_MATH, "llvm.powi": "powi", "llvm.ldexp": "ldexp"}
 _HAS_FAST_FORM: Final = ("tan", "pow")
 _HAS_INSTRUCTION: Final = frozenset("exp exp2 exp10 log log2 log10 sin cos".split())  # an approximate one, for float
 _COMPOSITES: Final = ("llvm.sincos", "llvm.sincospi", "llvm.frexp", "llvm.modf")
@@ -73,8 +71,8 @@ class Libdevice(MathLibrary):
         return changed
 
     def _lower(self, inst: Instruction) -> bool:
-        intrinsic, scalar = intrinsic_name(inst), inst.type.scalar
-        name = _FUNCTIONS.get(intrinsic, "")
+        row, intrinsic, scalar = intrinsic_of(inst), intrinsic_name(inst), inst.type.scalar
+        name = row.c_name if row is not None and (row.needs_library or intrinsic == "llvm.ldexp") else ""
         if scalar is FLOAT:
             if inst.opcode == op.FDIV and not self.math.prec_div:
                 inst.flags |= op.AFN | op.ARCP

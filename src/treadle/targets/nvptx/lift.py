@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
+from treadle.analysis.target_info import TargetInfo
 from treadle.errors import UnsupportedError
 from treadle.formats.ptx.inline import expand_assembly
 from treadle.ir import opcodes as op
-from treadle.ir.gpu.builtins import BINARY_MATH, LIBRARY_MATH
+from treadle.ir.intrinsic_index import by_c_name
 from treadle.ir.module import GlobalValue, Module
 from treadle.ir.terms import Term
 from treadle.ir.values import Instruction
+from treadle.passes.manager import Context
 from treadle.targets.neutral import kernels
 from treadle.targets.neutral.calls import Call, Row, Table, calls_of, declarations
 from treadle.targets.nvptx.dialect import EXPAND_DIALECT
+from treadle.targets.nvptx.shared_tables import localise_shared_tables
 
-_INTRINSICS = {
-    **{name: intrinsic for intrinsic, name in LIBRARY_MATH.items()},
-    **{name: f"llvm.{name}" for name in "sqrt fabs floor ceil trunc rint nearbyint round copysign fma".split()},
-    "fmax": "llvm.maxnum",
-    "fmin": "llvm.minnum",
-}
-_BINARY = ["pow", "atan2", "copysign", "fmax", "fmin", *BINARY_MATH]
+_UNARY, _BINARY = by_c_name("F: F"), by_c_name("F: F F")
+_INTRINSICS = _UNARY | _BINARY | by_c_name("F: F F F")
 _IMAGES = ("texture", "surface", "sampler", "rdoimage", "wroimage", "rdwrimage")
 
 
@@ -37,7 +35,7 @@ def _sine_and_cosine(c: Call, x: Term, sine: Term, cosine: Term) -> None:
 
 _LIBDEVICE = Table(
     [
-        Row(" ".join(name for name in _INTRINSICS if name not in (*_BINARY, "fma")), "F: F", _apply),
+        Row(" ".join(_UNARY), "F: F", _apply),
         Row("fast_sin fast_cos fast_tan fast_exp fast_exp10 fast_log fast_log2 fast_log10", "F: F", _apply),
         Row(" ".join([*_BINARY, "fast_pow"]), "F: F F", _apply),
         Row("fma", "F: F F F", _apply),
@@ -47,8 +45,9 @@ _LIBDEVICE = Table(
 )
 
 
-def lift_math(module: Module) -> None:
+def lift_library_calls(module: Module) -> None:
     """The functions that every vendor has. The driver then links the rest from libdevice, whose bodies are IR."""
+    localise_shared_tables(module, Context(module, TargetInfo(), 0))
     kernels.tidy(module)
     for function in declarations(module):
         name = function.name.removeprefix("__nv_")

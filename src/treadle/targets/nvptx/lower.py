@@ -7,7 +7,7 @@ from typing import Final
 from treadle.ir import opcodes as op
 from treadle.ir.constants import FALSE, ConstantInt
 from treadle.ir.gpu import spaces
-from treadle.ir.gpu.builtins import DOWNWARD, LIBRARY_MATH, NEAREST, TOWARD_ZERO, UPWARD, WARP_SIZE
+from treadle.ir.gpu.builtins import DOWNWARD, NEAREST, TOWARD_ZERO, UPWARD, WARP_SIZE
 from treadle.ir.module import Module, called_function
 from treadle.ir.types import DOUBLE, FLOAT, I32, I64, Type
 from treadle.ir.values import Instruction, Value
@@ -36,7 +36,7 @@ def lower_builtins(module: Module, context: Context) -> bool:
     changed = False
     for function in module.functions():
         row = function.intrinsic
-        if row is None or not row.name.startswith("treadle.") or row.name in LIBRARY_MATH:
+        if row is None or not row.name.startswith("treadle.") or row.needs_library:
             continue
         for call in function.users():
             if called_function(call) is function:

@@ -9,6 +9,7 @@ from treadle.formats.spirv.operators import ATOMICS, VECTOR_LENGTHS, WIDTHS
 from treadle.formats.spirv.writer.needs import Settings
 from treadle.ir import opcodes as op
 from treadle.ir import types
+from treadle.ir.intrinsic_index import math_rows
 from treadle.ir.layout import DataLayout
 from treadle.ir.module import intrinsic_name
 from treadle.ir.triples import default_layout
@@ -20,15 +21,9 @@ from treadle.passes.manager import Context
 MAX_MEMBERS: Final = 16383
 """Of a structure, and the cases of a switch."""
 
-LIBRARY: Final = {
-    name: name
-    for name in (
-        "fabs sqrt floor ceil trunc rint round exp exp2 exp10 log log2 log10 sin cos tan asin acos atan sinh cosh tanh "
-        "copysign pow atan2 fma ldexp frexp modf sincos"
-    ).split()
-} | {
-    "nearbyint": "rint", "roundeven": "rint", "minnum": "fmin", "maxnum": "fmax", "fmuladd": "mad", "powi": "pown",
-    "abs": "s_max", "smax": "s_max", "smin": "s_min",
+LIBRARY: Final = {row.name.removeprefix("llvm."): row.c_name for row in math_rows("llvm.")} | {
+    "frexp": "frexp", "modf": "modf", "sincos": "sincos", "nearbyint": "rint", "roundeven": "rint", "fmuladd": "mad",
+    "powi": "pown", "abs": "s_max", "smax": "s_max", "smin": "s_min",
     "umax": "u_max", "umin": "u_min", "ctpop": "popcount", "ctlz": "clz", "cttz": "ctz", "sadd.sat": "s_add_sat",
     "uadd.sat": "u_add_sat", "ssub.sat": "s_sub_sat", "usub.sat": "u_sub_sat",
 }  # fmt: skip

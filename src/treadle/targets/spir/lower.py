@@ -6,8 +6,9 @@ from treadle.analysis.call_graph import CallGraph
 from treadle.errors import UnsupportedError
 from treadle.ir import opcodes as op
 from treadle.ir.gpu import spaces
-from treadle.ir.gpu.builtins import BINARY_MATH, DOWNWARD, NEAREST, TOWARD_ZERO, UNARY_MATH, UPWARD
 from treadle.ir.gpu.mangling import code_of, mangle
+from treadle.ir.gpu.opencl import ROUNDINGS, SYNC_SCOPES
+from treadle.ir.intrinsic_index import math_rows
 from treadle.ir.module import Function, GlobalVariable, Module
 from treadle.ir.terms import Term
 from treadle.ir.types import I32, VOID, Type, pointer
@@ -23,12 +24,11 @@ from treadle.targets.spir.barriers import MAY_PART
 # A pointer to OpenCL's constant memory cannot be made generic, so CUDA's is global.
 _SPACES = {spaces.GENERIC: 4, spaces.GLOBAL: 1, spaces.SHARED: 3, spaces.CONSTANT: 1, spaces.LOCAL: 0, 2: 2}
 _CONSTANT = 2  # which neutral IR leaves free, so printf's format can be put there before the spaces are renumbered
-_SCOPES = {"": "", "device": "device", "block": "workgroup", "singlethread": "singlethread"}
 _AXES = {
     "treadle.thread.id": "get_local_id", "treadle.block.id": "get_group_id", "treadle.block.size": "get_local_size",
     "treadle.grid.size": "get_num_groups",
 }  # fmt: skip
-_ROUNDINGS = {NEAREST: "rte", TOWARD_ZERO: "rtz", UPWARD: "rtp", DOWNWARD: "rtn"}
+_ROUNDINGS = {rounding: suffix for suffix, rounding in ROUNDINGS.items()}
 _BOTH_FENCES = 3
 
 
@@ -76,7 +76,7 @@ _BUILTINS = Table(
         Row("treadle.barrier", "", _barrier),
         Row("treadle.exit", "", _exit),
         Row(
-            " ".join([*(f"treadle.math.{name}" for name in UNARY_MATH + BINARY_MATH), "treadle.approximate.rsqrt"]),
+            " ".join([*(row.name for row in math_rows("treadle.")), "treadle.approximate.rsqrt"]),
             "",
             lambda c, *x: _builtin(c, c.name.rpartition(".")[2], c.type, *x),
         ),
@@ -102,7 +102,7 @@ def lower(module: Module, triple: str) -> Module:
     for function in [each for each in module.definitions() if each in recursive]:
         raise UnsupportedError(f"{function} is recursive, which OpenCL forbids", function.loc.place())
     module = respace(module, triple, _SPACES, {})
-    kernels.restyle(module, "spir_kernel", "spir_func", _SCOPES)
+    kernels.restyle(module, "spir_kernel", "spir_func", SYNC_SCOPES)
     return module
 
 

@@ -6,18 +6,16 @@ from typing import Final
 
 from treadle.ir import opcodes as op
 from treadle.ir.constants import ConstantAggregate, ConstantInt
+from treadle.ir.intrinsic_index import math_rows
 from treadle.ir.module import intrinsic_name
 from treadle.ir.types import DOUBLE, FLOAT, HALF, I1, I8, I16, I32, I64, Type
 from treadle.ir.values import Instruction, Value
 from treadle.passes.legalise.legality import Legality
 
-_LIBM_NAMES: Final = (
-    "floor ceil trunc rint nearbyint round exp exp2 exp10 log log2 log10 sin cos tan asin acos atan sinh cosh tanh "
-    "pow atan2 fma ldexp"
-)
-LIBM: Final = {f"llvm.{name}": name for name in _LIBM_NAMES.split()} | {
-    "llvm.minnum": "fmin", "llvm.maxnum": "fmax", "frem": "fmod",
-}  # fmt: skip
+_NOT_FROM_LIBM: Final = ("sqrt", "fabs", "copysign", "powi")
+LIBM: Final = {row.name: row.c_name for row in math_rows("llvm.") if row.c_name not in _NOT_FROM_LIBM} | {
+    "frem": "fmod"
+}
 """The operations that become calls, with the name of each for a double."""
 
 LIBM_PAIRS: Final = ("llvm.frexp", "llvm.modf", "llvm.sincos")

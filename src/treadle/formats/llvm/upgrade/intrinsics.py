@@ -10,7 +10,8 @@ from treadle.formats.llvm.keywords import RECORD_OPERANDS
 from treadle.ir import opcodes as op
 from treadle.ir.attributes import NO_ATTRIBUTE_LIST, AttributeList
 from treadle.ir.constants import FALSE, ConstantInt
-from treadle.ir.intrinsics import find_intrinsic, full_name
+from treadle.ir.intrinsic_index import find_intrinsic
+from treadle.ir.intrinsics import full_name
 from treadle.ir.metadata import DebugRecord, MDLiteral, MDNode, Metadata
 from treadle.ir.module import Function, Module
 from treadle.ir.types import METADATA, Type

@@ -14,7 +14,7 @@ from treadle.ir import opcodes as op
 from treadle.ir import types
 from treadle.ir.attributes import NO_ATTRIBUTES
 from treadle.ir.constants import Constant
-from treadle.ir.intrinsics import instantiate
+from treadle.ir.intrinsic_index import instantiate
 from treadle.ir.metadata import Location
 from treadle.ir.module import Function, GlobalValue, GlobalVariable
 from treadle.ir.types import DOUBLE, FLOAT, I8, I32, PTR, VOID, Type

@@ -8,14 +8,26 @@ from __future__ import annotations
 from typing import Final
 
 from treadle.ir.gpu.builtins import SYNCHRONISES
-from treadle.ir.gpu.nvvm.core import BLACKWELL, NvvmIntrinsic, braced
+from treadle.ir.gpu.nvvm.asynchronous import CopyAction
+from treadle.ir.gpu.nvvm.core import BLACKWELL, Primitive, braced
 from treadle.ir.intrinsics import Intrinsic
 
 _COUNTED: Final = ".mbarrier::complete_tx::bytes"
 _OPTIONS: Final = {"i16": ".multicast::cluster", "i64": ".L2::cache_hint"}
 
 
-def _copy(name: str, words: str, instruction: str, operands: str, options: str, version: int = 80) -> NvvmIntrinsic:
+class BulkIntrinsic(Primitive):
+    """A copy's size is an argument, or comes from a tensor map."""
+
+    action: CopyAction = CopyAction.COPY
+    rank: int = 0  # of the tensor, if there is one
+    reduction: str = ""  # the operator that combines a store with what was there
+
+
+def _copy(
+    name: str, words: str, instruction: str, operands: str, options: str, version: int = 80,
+    action: CopyAction = CopyAction.COPY,
+) -> BulkIntrinsic:  # fmt: skip
     """`options` has the types of the optional operands, which follow `words`."""
     first, optional = len(words.split()), options.split()
     for index, word in enumerate(optional):
@@ -23,29 +35,31 @@ def _copy(name: str, words: str, instruction: str, operands: str, options: str, 
         instruction += f"<{flag}?{_OPTIONS[word]}>"
         operands += f"<{flag}?, ${first + index}>"
     signature = " ".join(["void:", words, *optional, *["#i1"] * len(optional)])
-    return NvvmIntrinsic(f"cp.async.bulk.{name}", signature, f"{instruction} {operands};", SYNCHRONISES, 90, version)
+    row = BulkIntrinsic(f"cp.async.bulk.{name}", signature, f"{instruction} {operands};", SYNCHRONISES, 90, version)
+    row.action = action
+    return row
 
 
-def _plain() -> list[NvvmIntrinsic]:
+def _plain() -> list[BulkIntrinsic]:
     start, inward, outward = "cp.async.bulk", "[$0], [$2], $3, [$1]", "[$0], [$1], $2"
     store, to_cluster = f"{start}.global.shared::cta.bulk_group", f"{start}.shared::cluster"
     masked = f"{store}<4?.L2::cache_hint>.cp_mask {outward}<4?, $3>, $5;"
     return [
-        _copy("commit.group", "", f"{start}.commit_group", "", ""),
-        _copy("wait.group", "#i32", f"{start}.wait_group", "$0", ""),
-        _copy("wait.group.read", "#i32", f"{start}.wait_group.read", "$0", ""),
-        _copy("prefetch.L2", "p1 i32", f"{start}.prefetch.L2.global", "[$0], $1", "i64"),
+        _copy("commit.group", "", f"{start}.commit_group", "", "", action=CopyAction.COMMIT),
+        _copy("wait.group", "#i32", f"{start}.wait_group", "$0", "", action=CopyAction.WAIT),
+        _copy("wait.group.read", "#i32", f"{start}.wait_group.read", "$0", "", action=CopyAction.WAIT),
+        _copy("prefetch.L2", "p1 i32", f"{start}.prefetch.L2.global", "[$0], $1", "i64", action=CopyAction.PREFETCH),
         _copy("global.to.shared.cluster", "p7 p3 p1 i32", f"{to_cluster}.global{_COUNTED}", inward, "i16 i64"),
         _copy("global.to.shared.cta", "p3 p3 p1 i32", f"{start}.shared::cta.global{_COUNTED}", inward, "i64", 86),
         _copy("shared.cta.to.cluster", "p7 p3 p3 i32", f"{to_cluster}.shared::cta{_COUNTED}", inward, ""),
         _copy("shared.cta.to.global", "p1 p3 i32", store, outward, "i64"),
-        NvvmIntrinsic(
+        BulkIntrinsic(
             f"{start}.shared.cta.to.global.bytemask", "void: p1 p3 i32 i64 #i1 i16", masked, SYNCHRONISES, 100, 86
         ),
     ]
 
 
-def _loads(name: str, mode: str, rank: int, coordinates: int, offsets: int) -> list[NvvmIntrinsic]:
+def _loads(name: str, mode: str, rank: int, coordinates: int, offsets: int) -> list[BulkIntrinsic]:
     place = " i32" * coordinates + " i16" * offsets
     start, suffix = f"cp.async.bulk.tensor.{rank}d.shared", f"{name}.{rank}d"
 
@@ -59,18 +73,19 @@ def _loads(name: str, mode: str, rank: int, coordinates: int, offsets: int) -> l
     wide.signature += " #i32"
     wide.ptx = wide.ptx.replace(" ", f"<{group}?.cta_group::${group}> ", 1)
     prefetch = f"cp.async.bulk.prefetch.tensor.{rank}d.L2.global.{mode}"
-    return [
-        wide,
-        _copy(f"tensor.g2s.cta.{suffix}", f"p3 p3 p0{place}", f"{start}::cta.{how}", inward, "i64", 86),
-        _copy(f"tensor.prefetch.{suffix}", f"p0{place}", prefetch, tensor(0, ""), "i64"),
-    ]
+    narrow = _copy(f"tensor.g2s.cta.{suffix}", f"p3 p3 p0{place}", f"{start}::cta.{how}", inward, "i64", 86)
+    ahead = _copy(f"tensor.prefetch.{suffix}", f"p0{place}", prefetch, tensor(0, ""), "i64", action=CopyAction.PREFETCH)
+    wide.rank = narrow.rank = ahead.rank = rank
+    return [wide, narrow, ahead]
 
 
-def _store(name: str, how: str, mode: str, rank: int, coordinates: int) -> NvvmIntrinsic:
+def _store(name: str, how: str, mode: str, rank: int, coordinates: int) -> BulkIntrinsic:
     verb = "cp.reduce.async" if how else "cp.async"
     instruction = f"{verb}.bulk.tensor.{rank}d.global.shared::cta{how}.{mode}.bulk_group"
     name = f"tensor.{'reduce' if how else 's2g'}{how}.{name}.{rank}d"
-    return _copy(name, "p3 p0" + " i32" * coordinates, instruction, f"[$1, {braced(2, coordinates)}], [$0]", "i64")
+    row = _copy(name, "p3 p0" + " i32" * coordinates, instruction, f"[$1, {braced(2, coordinates)}], [$0]", "i64")
+    row.rank, row.reduction = rank, how.removeprefix(".")
+    return row
 
 
 def rows() -> list[Intrinsic]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Final
 
 from treadle.ir import opcodes as op
-from treadle.ir.gpu.nvvm.core import ORDERS, NvvmIntrinsic
+from treadle.ir.gpu.nvvm.core import LIBNVVM, ORDERS, NvvmIntrinsic, since
 from treadle.ir.intrinsics import Intrinsic
 
 _READS: Final = op.READS | op.UNSAFE
@@ -40,8 +40,8 @@ def _fetch(name: str, instruction: str, texel: str, handles: int, place: list[st
     return NvvmIntrinsic(name, signature, ptx, _READS, 30, 43 if "grad" in name and "cube" in name else 32)
 
 
-def _textures() -> list[Intrinsic]:
-    found: list[Intrinsic] = []
+def _textures() -> list[NvvmIntrinsic]:
+    found: list[NvvmIntrinsic] = []
     for mode, handles in (("", 2), (".unified", 1)):
         for texel in ("f32", "s32", "u32"):
             for name, geometry, count, layered in _GEOMETRIES:
@@ -58,13 +58,13 @@ def _textures() -> list[Intrinsic]:
     return found
 
 
-def _surface(name: str, geometry: str, coordinates: int, lanes: int, bits: int, edge: str) -> list[Intrinsic]:
+def _surface(name: str, geometry: str, coordinates: int, lanes: int, bits: int, edge: str) -> list[NvvmIntrinsic]:
     words = [f"i{max(bits, 16)}"] * lanes
     suffix = f"{name}.{f'v{lanes}' if lanes > 1 else ''}i{bits}.{edge}"
     form = f"{geometry}{f'.v{lanes}' if lanes > 1 else ''}.b{bits}.{edge}"
     place, result = "i64" + " i32" * coordinates, "{" + ",".join(words) + "}" if lanes > 1 else words[0]
     load = f"suld.b.{form} {_vector(0, lanes)}, [${lanes}, {_vector(lanes + 1, coordinates)}];"
-    found: list[Intrinsic] = [NvvmIntrinsic(f"suld.{suffix}", f"{result}: {place}", load, _READS, 30)]
+    found = [NvvmIntrinsic(f"suld.{suffix}", f"{result}: {place}", load, _READS, 30)]
     for how in "bp" if edge == "trap" and bits == 32 else "b":
         store = f"sust.{how}.{form} [$0, {_vector(1, coordinates)}], {_vector(1 + coordinates, lanes)};"
         found.append(NvvmIntrinsic(f"sust.{how}.{suffix}", f"void: {place} {' '.join(words)}", store, ORDERS, 30))
@@ -85,4 +85,4 @@ def rows() -> list[Intrinsic]:
             found.append(NvvmIntrinsic(f"{how}.{query}", "i32: i64", ptx, op.UNSAFE, 30, 41))
     for name, type in (("texture", "texref"), ("surface", "surfref"), ("sampler", "samplerref")):
         found.append(NvvmIntrinsic(f"istypep.{name}", "i1: i64", f"istypep.{type} $0, $1;", 0, 30, 40))
-    return found
+    return [*since(LIBNVVM, found)]

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
+from enum import Enum
 from typing import Final
 
 from treadle.ir import opcodes as op
-from treadle.ir.gpu.builtins import EXCHANGES, WARP_SIZE
-from treadle.ir.gpu.nvvm.core import NvvmIntrinsic, braced
+from treadle.ir.gpu.builtins import DOWNWARD, EXCHANGES, NEAREST, TOWARD_ZERO, UPWARD, WARP_SIZE
+from treadle.ir.gpu.nvvm.core import Primitive, braced
 from treadle.ir.intrinsics import Intrinsic
 
 ELEMENT_BITS: Final = {
@@ -17,6 +18,7 @@ ELEMENT_BITS: Final = {
 _REGISTERS: Final = {"f16": "v2f16", "f32": "f32", "f64": "f64"}
 _SUMS: Final = {"bf16": "f32", "tf32": "f32", "f64": "f64"}
 _LAYOUTS: Final = ["row.col", "row.row", "col.row", "col.col"]
+_ROUNDINGS: Final = {"": NEAREST, ".rn": NEAREST, ".rz": TOWARD_ZERO, ".rm": DOWNWARD, ".rp": UPWARD}
 
 
 class Fragment:
@@ -28,6 +30,7 @@ class Fragment:
         self.kind = kind
         self.is_opaque = is_opaque  # wmma's, whose layout PTX leaves open
         self.bits = ELEMENT_BITS[kind]
+        self.is_signed = kind in ("s4", "s8", "s32")
         self.rows = n if role == "b" else m
         self.columns = k if role in "ab" else n
         self.count = self.rows * self.columns * self.bits // (WARP_SIZE * max(self.bits, 32))
@@ -40,20 +43,34 @@ class Fragment:
         return [_REGISTERS.get(self.kind, "i32")] * self.count
 
 
-class MatrixIntrinsic(NvvmIntrinsic):
+class MatrixAction(Enum):
+    MULTIPLY = 1
+    MULTIPLY_BY_QUADS = 2  # a warp does four products, one for each pair of quads
+    MOVE_FRAGMENT = 3
+    LOAD_TILES = 4
+    STORE_TILES = 5
+
+
+class MatrixIntrinsic(Primitive):
     """`fragments` are D, A, B and C of a product, or the one that a wmma load or store moves."""
+
+    action: MatrixAction = MatrixAction.MULTIPLY
+    is_transposed: bool = False  # whether what it moves lies in memory by columns
+    takes_stride: bool = False
+    saturates: bool = False
+    counts_differences: bool = False  # whether a product of bits takes their xor, and not their and
+    rounding: int = NEAREST
 
     def __init__(
         self, name: str, results: list[str], given: list[str], ptx: str, effects: int, needs: tuple[int, int]
     ) -> None:
-        result = "{" + ",".join(results) + "}" if len(results) > 1 else results[0] if results else "void"
+        result = "{" + ",".join(results) + "}" if len(results) > 1 else "".join(results) or "void"
         super().__init__(name, f"{result}: {' '.join(given)}", ptx, effects, needs[0], needs[1])
         self.fragments: list[Fragment] = []
-        self.is_primitive = needs[0] <= 80
 
 
 def _product(name: str, instruction: str, shape: str, kinds: list[str], needs: tuple[int, int]) -> MatrixIntrinsic:
-    fragments = [Fragment("dabc"[index], shape, kind, name[0] == "w") for index, kind in enumerate(kinds)]
+    fragments = [Fragment("dabc"[index], shape, kind, name.startswith("wmma")) for index, kind in enumerate(kinds)]
     groups: list[str] = []
     words: list[str] = []
     for fragment in fragments:
@@ -61,7 +78,7 @@ def _product(name: str, instruction: str, shape: str, kinds: list[str], needs: t
         words += fragment.words()
     count, ptx = fragments[0].count, f"{instruction} {', '.join(groups)};"
     row = MatrixIntrinsic(name, words[:count], words[count:], ptx, EXCHANGES, needs)
-    row.fragments = fragments
+    row.fragments, row.saturates, row.counts_differences = fragments, ".satfinite" in name, ".xor" in name
     return row
 
 
@@ -76,7 +93,7 @@ def _float_products() -> list[MatrixIntrinsic]:
     for layout in _LAYOUTS:
         for d, c in (("f16", "f16"), ("f32", "f16"), ("f32", "f32")):
             found.append(_mma("m8n8k4", layout, f"{d}.{c}", [d, "f16", "f16", c], 70, 64))
-            found[-1].is_primitive = False
+            found[-1].action = MatrixAction.MULTIPLY_BY_QUADS
     for d in ("f16", "f32"):
         for shape, sm, version in (("m16n8k8", 75, 65), ("m16n8k16", 80, 70)):
             found.append(_mma(shape, "row.col", f"{d}.{d}", [d, "f16", "f16", d], sm, version))
@@ -100,7 +117,7 @@ def _integer_products() -> list[MatrixIntrinsic]:
     found: list[MatrixIntrinsic] = []
     for bits in (8, 4):
         for shape in (f"m8n8k{128 // bits}", f"m16n8k{128 // bits}", f"m16n8k{256 // bits}"):
-            sm, version = (75, 65) if shape[1] == "8" else (80, 70)
+            sm, version = (75, 65) if shape.startswith("m8") else (80, 70)
             for a in (f"s{bits}", f"u{bits}"):
                 for b in (f"s{bits}", f"u{bits}"):
                     for how in ("", "satfinite."):
@@ -110,7 +127,7 @@ def _integer_products() -> list[MatrixIntrinsic]:
     for how in ("xor", "and"):
         for shape in ("m8n8k128", "m16n8k128", "m16n8k256"):
             instruction = f"mma.sync.aligned.{shape}.row.col.s32.b1.b1.s32.{how}.popc"
-            needs = (80, 71) if how == "and" else (75, 70) if shape[1] == "8" else (80, 70)
+            needs = (80, 71) if how == "and" else (75, 70) if shape.startswith("m8") else (80, 70)
             found.append(_product(f"mma.{how}.popc.{shape}.row.col.b1", instruction, shape, kinds, needs))
         instruction = f"wmma.mma.{how}.popc.sync.aligned.row.col.m8n8k128.s32.b1.b1.s32"
         needs = (80, 71) if how == "and" else (75, 63)
@@ -142,9 +159,9 @@ def _wmma_products(shape: str, kind: str, needs: tuple[int, int]) -> list[Matrix
             continue
         total = _SUMS.get(kind, "s32")
         kinds, types = [total, kind, kind, total], f"{total}.{kind}.{kind}.{total}"
-        for mode in ["", ".rn", ".rz", ".rm", ".rp"] if kind == "f64" else [""]:
+        for mode in list(_ROUNDINGS) if kind == "f64" else [""]:
             found.append(_product(f"{name}{mode}.{kind}", f"{start}{mode}.{types}", shape, kinds, needs))
-            found[-1].is_primitive = mode in ("", ".rn")
+            found[-1].rounding = _ROUNDINGS[mode]
         if total == "s32":
             found.append(_product(f"{name}.{kind}.satfinite", f"{start}.{types}.satfinite", shape, kinds, needs))
     return found
@@ -168,8 +185,10 @@ def _wmma_moves(shape: str, role: str, kind: str, needs: tuple[int, int]) -> lis
         instruction = f"wmma.{verb}.{role}.sync.aligned.{layout}.{shape}{{}}.{kind}"
         for stride in ("", ".stride"):
             name = f"wmma.{shape}.{verb}.{role}.{layout}{stride}.{kind}"
-            found.append(_move(name, instruction, fragment.words(), bool(stride), needs))
-            found[-1].fragments = [fragment]
+            row = _move(name, instruction, fragment.words(), bool(stride), needs)
+            row.action, row.fragments = MatrixAction.MOVE_FRAGMENT, [fragment]
+            row.is_transposed, row.takes_stride = layout == "col", bool(stride)
+            found.append(row)
     return found
 
 
@@ -187,11 +206,15 @@ def _wmma() -> list[MatrixIntrinsic]:
 
 def _tiles() -> list[MatrixIntrinsic]:
     found: list[MatrixIntrinsic] = []
-    for verb, needs in (("ldmatrix", (75, 65)), ("stmatrix", (90, 78))):
+    for action, verb, needs in (
+        (MatrixAction.LOAD_TILES, "ldmatrix", (75, 65)),
+        (MatrixAction.STORE_TILES, "stmatrix", (90, 78)),
+    ):
         for count in (1, 2, 4):
             for how in ("", ".trans"):
                 start = f"{verb}.sync.aligned.m8n8.x{count}{how}"
                 found.append(_move(f"{start}.b16", start + "{}.b16", ["i32"] * count, False, needs))
+                found[-1].action, found[-1].is_transposed = action, bool(how)
     return found
 
 

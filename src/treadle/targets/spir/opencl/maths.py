@@ -7,19 +7,16 @@ import math
 
 from treadle.ir import floats, types
 from treadle.ir import opcodes as op
-from treadle.ir.gpu.builtins import BINARY_MATH, LIBRARY_MATH
+from treadle.ir.gpu.opencl import ESTIMATED
+from treadle.ir.intrinsic_index import by_c_name
 from treadle.ir.terms import Term, vector_of
 from treadle.ir.types import DOUBLE, I32
 from treadle.ir.values import Instruction
 from treadle.targets.neutral.calls import Call, Row, Rule, in_float
 from treadle.targets.spir.opencl.integers import as_bits
 
-_UNARY = {name: intrinsic for intrinsic, name in LIBRARY_MATH.items() if name not in ("pow", "atan2", *BINARY_MATH)}
-_UNARY |= {name: f"llvm.{name}" for name in "sqrt fabs floor ceil trunc rint round".split()}
-_BINARY = {name: f"treadle.math.{name}" for name in BINARY_MATH}
-_BINARY |= {name: f"llvm.{name}" for name in ("pow", "atan2", "copysign")}
-_BINARY |= {"fmax": "llvm.maxnum", "max": "llvm.maxnum", "fmin": "llvm.minnum", "min": "llvm.minnum"}
-_ESTIMATED = "cos exp exp2 exp10 log log2 log10 rsqrt sin sqrt tan".split()
+_UNARY = by_c_name("F: F")
+_BINARY = by_c_name("F: F F") | {"max": "llvm.maxnum", "min": "llvm.minnum"}
 
 
 def _size(x: Term) -> Term:
@@ -200,8 +197,8 @@ def _stem(c: Call) -> str:
 ROWS = [
     Row(" ".join(_UNARY), "F: F", lambda c, x: x.call(_UNARY[c.name])),
     Row(" ".join(_BINARY), "F: F F", lambda c, x, y: x.call(_BINARY[c.name], y)),
-    Row(" ".join(f"half_{name}" for name in _ESTIMATED), "F: F", lambda c, x: x.call(_UNARY[_stem(c)])),
-    Row(" ".join(f"native_{name}" for name in _ESTIMATED), "F: F", lambda c, x: _estimated(x.call(_UNARY[_stem(c)]))),
+    Row(" ".join(f"half_{name}" for name in ESTIMATED), "F: F", lambda c, x: x.call(_UNARY[_stem(c)])),
+    Row(" ".join(f"native_{name}" for name in ESTIMATED), "F: F", lambda c, x: _estimated(x.call(_UNARY[_stem(c)]))),
     Row(_both("recip"), "F: F", lambda c, x: _estimated(x.like(1) / x)),
     Row(_both("divide"), "F: F F", lambda c, x, y: _estimated(x / y)),
     Row(_both("powr") + " powr", "F: F F", _powr),

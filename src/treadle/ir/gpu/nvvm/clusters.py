@@ -1,0 +1,28 @@
+"""NVIDIA's intrinsics for clusters of blocks, and for grids that depend on each other."""
+
+from __future__ import annotations
+
+from treadle.ir.gpu.nvvm.core import BLACKWELL, NvvmIntrinsic, ordered
+from treadle.ir.intrinsics import Intrinsic
+
+
+def rows() -> list[Intrinsic]:
+    found: list[Intrinsic] = [
+        NvvmIntrinsic("is_explicit_cluster", "i1:", "mov.pred $0, %is_explicit_cluster;", 0, 90, 78),
+        NvvmIntrinsic("isspacep.shared.cluster", "i1: p0", "isspacep.shared::cluster $0, $1;", 0, 90, 78),
+        NvvmIntrinsic("mapa", "p0: p0 i32", "mapa.u<1#> $0, $1, $2;", 0, 90, 78),
+        NvvmIntrinsic("mapa.shared.cluster", "p7: p3 i32", "mapa.shared::cluster.u<1#> $0, $1, $2;", 0, 90, 78),
+        NvvmIntrinsic("getctarank", "i32: p0", "getctarank.u<1#> $0, $1;", 0, 90, 78),
+        NvvmIntrinsic("getctarank.shared.cluster", "i32: p3", "getctarank.shared::cluster.u<1#> $0, $1;", 0, 90, 78),
+        NvvmIntrinsic("read.ptx.sreg.aggr_smem_size", "i32:", "mov.u32 $0, %aggr_smem_size;", 0, 90, 81),
+        ordered("griddepcontrol.wait", "", "griddepcontrol.wait", 90, 78),
+        ordered("griddepcontrol.launch.dependents", "", "griddepcontrol.launch_dependents", 90, 78),
+    ]
+    for how, version in (("arrive", 78), ("arrive.relaxed", 80), ("wait", 78)):
+        for name in (f"barrier.cluster.{how}", f"barrier.cluster.{how}.aligned"):
+            found.append(ordered(name, "", name, 90, version))
+    cancel = "clusterlaunchcontrol.try_cancel.async"
+    for name, how, only in (("", "", ""), (".multicast", ".multicast::cluster::all", BLACKWELL)):
+        ptx = f"{cancel}.shared::cta.mbarrier::complete_tx::bytes{how}.b128 [$0], [$1]"
+        found.append(ordered(f"{cancel}{name}.shared", "p3 p3", ptx, 100, 86, only))
+    return found

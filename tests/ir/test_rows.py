@@ -1,0 +1,145 @@
+"""Every row of every table is lifted to neutral IR, is run by the simulator, or is refused by name."""
+
+import re
+
+import pytest
+
+import treadle
+from treadle.analysis.known_bits import known_bits
+from treadle.analysis.verifier import verify_module
+from treadle.formats.ptx.inline import expand_assembly
+from treadle.ir import opcodes as op
+from treadle.ir import types
+from treadle.ir.builder import Builder
+from treadle.ir.gpu.nvvm.asynchronous import BarrierAction, BarrierIntrinsic
+from treadle.ir.gpu.nvvm.bulk_copies import BulkIntrinsic
+from treadle.ir.gpu.nvvm.core import NvvmIntrinsic, Primitive
+from treadle.ir.gpu.nvvm.templates import template_of
+from treadle.ir.gpu.scopes import Scope
+from treadle.ir.intrinsic_index import TABLES, find_intrinsic, table_of
+from treadle.ir.module import Module, intrinsic_of
+from treadle.ir.values import InlineAsm
+
+ROWS = list({row.name: row for prefix in TABLES for row in table_of(prefix).values()}.values())
+REFUSED = {
+    "another machine's": r"llvm\.(amdgcn|nacl)\.|treadle\.x86\.",
+    "no meaning on a GPU": r"llvm\.(vscale|load\.relative|threadlocal\.address)$",
+    "settled as libdevice is linked": r"llvm\.nvvm\.reflect",
+    "images": r"llvm\.nvvm\.(tex|tld4|txq|suld|sust|suq|istypep)\.",
+    "registers": r".*sreg\.(envreg|pm|gridid|total_smem|aggr_smem|n?(t|cta)id\.w)",
+    "profiling": r"llvm\.nvvm\.pm\.",
+    "cache control": r"llvm\.nvvm\.(applypriority|discard)\.",
+    "clusters": r"llvm\.nvvm\.(?!fence\.sc).*(cluster|mapa|getctarank|griddepcontrol)",
+    "bulk copies": r"llvm\.nvvm\.(cp\.async|st)\.bulk",
+    "proxies": r"llvm\.nvvm\.(fence\.proxy|prefetch\.tensormap)",
+    "mbarriers of sm_90": r"llvm\.nvvm\.mbarrier\.(?!test\.wait(\.parity)?\.scope\.cta).*\.scope\.",
+    "warp groups": r"llvm\.nvvm\.(wgmma|setmaxnreg|tcgen05)\.",
+    "8-bit floats": r".*(e4m3|e5m2)",
+    "float reductions": r"llvm\.nvvm\.redux\.sync\.f",
+    "matrices": r"llvm\.nvvm\.(stmatrix|mma\.m8n8k4\..*f(16|32)$|mma\.m16.*f64|wmma.*\.r[zmp]\.f64)",
+}
+OVERLOADS = {"I": types.I32, "F": types.FLOAT, "P": types.PTR, "T": types.I32, "V": types.vector(types.I32, 2)}
+
+
+def overloads_of(row):
+    letters = [word[0] for word in dict.fromkeys(re.findall(r"[A-Z]\d?", row.signature))]
+    if re.search(r"reduce\.f", row.name):
+        return [types.vector(types.FLOAT, 2)]
+    return [OVERLOADS[letter] for letter in letters]
+
+
+def immediate(builder, type):
+    return builder.integer(type, 1) if type.is_int else builder.constants.zero(type)
+
+
+def calling(row):
+    """A kernel that calls the intrinsic on what it loads, and that call."""
+    module = Module("a.ll")
+    module.set_target("nvptx64-nvidia-cuda")
+    callee = module.intrinsic(row.name, overloads_of(row))
+    kernel = module.add_function("k", types.VOID, [types.PTR])
+    kernel.convention = "ptx_kernel"
+    builder, memory = Builder(kernel.add_block()), kernel.arguments[0]
+    arguments = [
+        immediate(builder, type) if word.startswith("#") else builder.load(type, memory)
+        for word, type in zip(row.words()[1:], callee.value_type.fields, strict=True)
+    ]
+    call = builder.call(callee, arguments)
+    builder.ret(None)
+    return module, call
+
+
+def refusal_of(row):
+    try:
+        treadle.Kernel(calling(row)[0], "k", device="sim")
+    except (treadle.ParseError, treadle.UnsupportedError, treadle.LinkError) as error:
+        return error.message
+    return ""
+
+
+def names_it(message, row):
+    """By the intrinsic's name, or by the instruction or special register of its PTX."""
+    ptx = template_of(row, calling(row)[1]) if isinstance(row, NvvmIntrinsic) else ""
+    return any(name in message for name in [row.name, *re.findall(r"^[^ ;]+|%\w+", ptx)])
+
+
+@pytest.mark.parametrize("table", sorted(set(TABLES.values())))
+def test_a_row_is_simulated_or_refused_by_name(table):
+    prefix = next(prefix for prefix, module in TABLES.items() if module == table)
+    wrong = []
+    for row in table_of(prefix).values():
+        assert find_intrinsic(row.name) is row
+        if "metadata" not in row.signature and not re.search("va_start|lifetime", row.name):  # `calling` cannot
+            message, is_listed = refusal_of(row), any(re.match(each, row.name) for each in REFUSED.values())
+            if bool(message) != is_listed or (message and not names_it(message, row)):
+                wrong.append((row.name, message))
+    assert wrong == []
+
+
+def test_no_family_of_refusals_is_empty():
+    assert [family for family, names in REFUSED.items() if not any(re.match(names, row.name) for row in ROWS)] == []
+
+
+def test_a_template_that_is_no_primitive_lifts_to_valid_neutral_ir():
+    for row in ROWS:
+        is_listed = any(re.match(each, row.name) for each in REFUSED.values())
+        if isinstance(row, NvvmIntrinsic) and row.ptx and not isinstance(row, Primitive) and not is_listed:
+            module, _ = calling(row)
+            expand_assembly(module.function("k"))
+            verify_module(module)
+            assert [each.name for each in module.functions() if "nvvm" in each.name and each.uses] == []
+
+
+def test_the_reader_finds_a_primitive_by_its_template():
+    """It has no bulk copies, and no addresses in a cluster's shared memory."""
+    for row in ROWS:
+        if isinstance(row, Primitive) and not isinstance(row, BulkIntrinsic) and "shared::cluster" not in row.ptx:
+            module, call = calling(row)
+            template = template_of(row, call)
+            call.set_operand(len(call.operands) - 1, InlineAsm(template, "", []))
+            expand_assembly(module.function("k"))
+            verify_module(module)
+            (found,) = [inst for inst in module.function("k").instructions() if inst.opcode == op.CALL]
+            assert template_of(intrinsic_of(found), found) == template
+
+
+def test_the_fields_of_an_mbarrier_agree_with_its_ptx():
+    for row in [row for row in ROWS if isinstance(row, BarrierIntrinsic)]:
+        words = row.ptx.split()[0].split(".")
+        fields = (row.drops, not row.may_complete, row.takes_parity, row.is_relaxed, row.scope is Scope.CLUSTER)
+        assert fields == tuple(word in words for word in ("arrive_drop", "noComplete", "parity", "relaxed", "cluster"))
+        assert row.action is BarrierAction.COUNT_PENDING or row.words()[1] == f"p{row.space}"
+
+
+@pytest.mark.parametrize(
+    ("name", "bits"),
+    [
+        ("treadle.thread.id", 10),
+        ("treadle.block.size", 11),
+        ("treadle.lane.id", 5),
+        ("llvm.amdgcn.workitem.id.y", 10),
+        ("llvm.nvvm.read.ptx.sreg.nctaid.x", 31),
+    ],
+)
+def test_a_range_of_results_gives_known_bits(name, bits):
+    assert known_bits(calling(find_intrinsic(name))[1]) == ((1 << 32) - (1 << bits), 0)
