@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from treadle.analysis.target_info import TargetInfo
 from treadle.analysis.verifier import verify_module
 from treadle.driver.lazy import find
 from treadle.driver.linking import link_math_library
-from treadle.driver.targets import NVPTX, BackEnd, back_end_for, mismatch
+from treadle.driver.targets import BackEnd, back_end_for, mismatch
 from treadle.errors import InternalError, InvalidIRError
 from treadle.ir.module import Module
 from treadle.ir.triples import default_layout
 from treadle.passes.manager import Context
-from treadle.targets.nvptx.shared_tables import localise_shared_tables
 from treadle.targets.target import MathOptions, Options
 
 
@@ -20,11 +21,9 @@ def to_neutral(module: Module, math: MathOptions) -> Module | None:
     source = back_end_for(module.triple)
     if source is None or not source.lifts:
         return None
-    if source is NVPTX:
-        localise_shared_tables(module, Context(module, TargetInfo(), 0))
-        find(f"targets.{source.package}.lift:lift_math")(module)
-        library = source.library(Options(source.example, math=math))
-        assert library is not None
+    library = source.library(Options(source.example, math=math))
+    if library is not None:
+        find(f"targets.{source.package}.lift:lift_library_calls")(module)
         library.before_linking = []  # the other vendor's library serves those operations
         link_math_library(Context(module, TargetInfo(), 0), library, True)
     lifted: Module = find(f"targets.{source.package}.lift:lift")(module)
@@ -33,15 +32,17 @@ def to_neutral(module: Module, math: MathOptions) -> Module | None:
 
 def retarget(module: Module, back_end: BackEnd, options: Options) -> Module:
     """Uses up the module."""
-    bits, wanted = module.layout.pointer_bits(), default_layout(back_end.triple).pointer_bits()
-    if back_end.lowers and bits != wanted:
-        raise mismatch(module, options.processor, f"its pointers have {bits} bits, and those of the target {wanted}")
-    neutral = to_neutral(module, options.math) if back_end is NVPTX or back_end.lowers else None
-    if neutral is None:
+    moved = to_neutral(module, options.math) if back_end.lowers else None
+    if moved is None:
         raise mismatch(module, options.processor)
-    moved: Module = neutral
-    if back_end is not NVPTX:
-        moved = find(f"targets.{back_end.package}.lower:lower")(neutral, back_end.triple)
+    if back_end_for(moved.triple) is not back_end:  # the back end whose triple neutral IR has takes it as it is
+        bits, wanted = moved.layout.pointer_bits(), default_layout(back_end.triple).pointer_bits()
+        if bits != wanted:
+            raise mismatch(
+                module, options.processor, f"its pointers have {bits} bits, and the target's {wanted}"
+            )
+        lower: Callable[[Module, str], Module] = find(f"targets.{back_end.package}.lower:lower")
+        moved = lower(moved, back_end.triple)
     try:
         verify_module(moved)
     except InvalidIRError as error:

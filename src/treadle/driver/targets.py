@@ -56,7 +56,7 @@ class BackEnd:
 # fmt: off
 NVPTX: Final = BackEnd(
     "nvptx", r"sm_\d+[af]?", "sm_90", ".ptx", "nvptx64-nvidia-cuda", ["nvptx64", "nvptx"], ("llvm.nvvm.", "treadle."),
-    lifts=True, has_library=True,
+    lifts=True, lowers=True, has_library=True,
 )
 BACK_ENDS: Final = [
     NVPTX,

@@ -16,13 +16,13 @@ from treadle.ir import types
 from treadle.ir.attributes import NO_ATTRIBUTE_LIST, NO_ATTRIBUTES, Attributes
 from treadle.ir.builder import Builder
 from treadle.ir.constants import ConstantInt
-from treadle.ir.gpu import mangling
+from treadle.ir.gpu import mangling, opencl
 from treadle.ir.module import Function, Module
 from treadle.ir.types import HALF, I1, I8, I32, VOID, Type
 from treadle.ir.values import Instruction, Value
 
 PREFIX: Final = "__spirv_"
-ROUNDINGS: Final = ["rte", "rtz", "rtp", "rtn"]  # in the order of FPRoundingMode
+ROUNDINGS: Final = list(opencl.ROUNDINGS)  # in the order of FPRoundingMode
 SIGN_EXTEND: Final = 0x1000  # these two are image operands
 ZERO_EXTEND: Final = 0x2000
 C_TYPES: Final = {
@@ -222,20 +222,8 @@ def builtin_declared(function: Function) -> Builtin | None:
         return None
     found = Builtin(core_name(parts[1]), function.result_type, [])
     found.is_saturated, found.rounding = parts[3] is not None, parts[4] or ""
-    found.element = element_of(mangling.demangle(symbol.partition(".")[0])[1])
+    found.element = mangling.pointee_of(mangling.demangle(symbol.partition(".")[0])[1]) or I8
     return found
-
-
-def element_of(codes: list[str]) -> Type:
-    """What the first pointer among these parameters points at, if that is a number or a vector, and otherwise i8."""
-    for code in codes:
-        if code.startswith("P"):
-            lanes = re.search(r"Dv(\d\d?)_", code)
-            inner = mangling.innermost(code).replace("a", "c").replace("x", "l").replace("y", "m")
-            for scalar in C_TYPES.values():
-                if inner in (mangling.code_of(scalar), mangling.code_of(scalar, True)):
-                    return scalar if lanes is None else types.vector(scalar, int(lanes[1]))
-    return I8
 
 
 def use_of(declared: Builtin, call: Instruction) -> Builtin:

@@ -2,6 +2,9 @@
 
 from typing import Final
 
+from treadle.ir import opcodes as op
+from treadle.ir.gpu.scopes import Scope
+
 PRIVATE: Final = 0
 GLOBAL: Final = 1
 CONSTANT: Final = 2
@@ -19,8 +22,13 @@ DEVICE: Final = 1
 WORKGROUP: Final = 2
 SUBGROUP: Final = 3
 INVOCATION: Final = 4
+SCOPES: Final = {
+    Scope.THREAD: INVOCATION, Scope.WARP: SUBGROUP, Scope.BLOCK: WORKGROUP, Scope.DEVICE: DEVICE,
+    Scope.SYSTEM: CROSS_DEVICE,
+}  # fmt: skip
 
 ACQUIRE: Final = 2
 RELEASE: Final = 4
 ACQUIRE_RELEASE: Final = 8
 SEQUENTIAL: Final = 16
+ORDERS: Final = {op.ACQUIRE: ACQUIRE, op.RELEASE: RELEASE, op.ACQ_REL: ACQUIRE_RELEASE, op.SEQ_CST: SEQUENTIAL}

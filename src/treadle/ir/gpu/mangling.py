@@ -16,6 +16,10 @@ from treadle.ir.types import Type
 _SIGNED: Final = {types.I1: "b", types.I8: "c", types.I16: "s", types.I32: "i", types.I64: "l", types.I128: "n"}
 _UNSIGNED: Final = {types.I1: "b", types.I8: "h", types.I16: "t", types.I32: "j", types.I64: "m", types.I128: "o"}
 _OTHERS: Final = {types.HALF: "Dh", types.FLOAT: "f", types.DOUBLE: "d", types.BFLOAT: "DF16b", types.VOID: "v"}
+_NUMBERS: Final = {
+    **{code: type for codes in (_SIGNED, _UNSIGNED) for type, code in codes.items() if 8 <= type.bits <= 64},
+    "a": types.I8, "x": types.I64, "y": types.I64, "Dh": types.HALF, "f": types.FLOAT, "d": types.DOUBLE,
+}  # fmt: skip
 
 _BUILTIN: Final = re.compile(r"Dh|DF16[_b]|[a-z]")
 _WRAPPER: Final = re.compile(r"P|Dv\d+_|U7_Atomic|U13block_pointer|(?:U3AS\d|U4AS\d\d|U5AS\d{3})r?V?K?|r?V?K|r?V|r")
@@ -45,6 +49,15 @@ def innermost(code: str) -> str:
     while (wrapper := _WRAPPER.match(code, at)) is not None:
         at = wrapper.end()
     return code[at:]
+
+
+def pointee_of(codes: list[str]) -> Type | None:
+    """What the first pointer to a number, or to a vector, among these parameters points at."""
+    for code in codes:
+        scalar, lanes = _NUMBERS.get(innermost(code)), re.search(r"Dv(\d\d?)_", code)
+        if code.startswith("P") and scalar is not None:
+            return scalar if lanes is None else types.vector(scalar, int(lanes[1]))
+    return None
 
 
 def is_unsigned(code: str) -> bool:

@@ -11,6 +11,7 @@ from treadle.errors import UnsupportedError
 from treadle.ir import opcodes as op
 from treadle.ir import types
 from treadle.ir.gpu.nvvm.caching import is_meant_to_race
+from treadle.ir.gpu.scopes import Scope, scope_of
 from treadle.ir.types import Type
 from treadle.ir.values import Instruction
 from treadle.simulator.code.emitter import Emitter, Leaf
@@ -19,27 +20,26 @@ from treadle.simulator.machine import Machine
 from treadle.simulator.numeric.formats import Array, dtype_of
 from treadle.simulator.numeric.functions import combiner
 from treadle.simulator.state import atomics
-from treadle.simulator.state.races import Access
+from treadle.simulator.state.races import MemoryAccess
 from treadle.simulator.state.taint import Held
 
 ADDRESS: Final = ("an address",)
-_NARROW_SCOPES: Final = ("singlethread", "block", "workgroup", "wavefront", "subgroup")
 
 
-def access_for(emit: Emitter, verb: str, space: int, type: Type, align: int) -> Access:
+def access_for(emit: Emitter, verb: str, space: int, type: Type, align: int) -> MemoryAccess:
     """Cuts a value into the widest equal pieces that its alignment and scalars allow, and leaves out padding."""
     size, leaves = emit.layout.store_size(type), emit.leaves(type)
     spans = [(bit // 8, (bit + leaf.bits + 7) // 8) for leaf, bit in leaves]
     unit = math.gcd(8, align, size, *[edge for span in spans for edge in span])
     offsets = sorted({offset for start, end in spans for offset in range(start // unit, end // unit)})
-    return Access(emit.loc, verb, space, size, align, unit, tuple(offsets))
+    return MemoryAccess(emit.loc, verb, space, size, align, unit, tuple(offsets))
 
 
-def _pieces(access: Access) -> list[Leaf]:
+def _pieces(access: MemoryAccess) -> list[Leaf]:
     return [(types.integer(8 * access.unit), 8 * access.unit * offset) for offset in access.offsets]
 
 
-def emit_load(emit: Emitter, access: Access, address: int, type: Type) -> list[int]:
+def emit_load(emit: Emitter, access: MemoryAccess, address: int, type: Type) -> list[int]:
     def load(machine: Machine, address: Array) -> list[Held]:
         machine.polled |= access.strong
         return machine.memory.load(access, machine.lanes, address)
@@ -49,7 +49,7 @@ def emit_load(emit: Emitter, access: Access, address: int, type: Type) -> list[i
     return emit.repack(slots, [bit for _, bit in pieces], emit.leaves(type))
 
 
-def emit_store(emit: Emitter, access: Access, address: int, type: Type, slots: list[int]) -> None:
+def emit_store(emit: Emitter, access: MemoryAccess, address: int, type: Type, slots: list[int]) -> None:
     def store(machine: Machine, address: Array, *pieces: Held) -> None:
         machine.memory.store(access, machine.lanes, address, pieces)
 
@@ -59,7 +59,7 @@ def emit_store(emit: Emitter, access: Access, address: int, type: Type, slots: l
         )
 
 
-def _access(x: Expressions, inst: Instruction, verb: str, type: Type) -> Access:
+def _access(x: Expressions, inst: Instruction, verb: str, type: Type) -> MemoryAccess:
     access = access_for(x.emit, verb, inst.address.type.space, type, inst.align)
     return replace(access, strong=is_meant_to_race(inst), observes=bool(inst.uses))
 
@@ -67,8 +67,8 @@ def _access(x: Expressions, inst: Instruction, verb: str, type: Type) -> Access:
 def _fence(x: Expressions, inst: Instruction) -> list[int]:
     """Only releasing is modelled: a strong read always acquires."""
     atomic = inst.atomic
-    if atomic is not None and op.releases(atomic.ordering) and atomic.scope != "singlethread":
-        wide = atomic.scope not in _NARROW_SCOPES
+    if atomic is not None and op.releases(atomic.ordering) and scope_of(atomic, inst.loc) > Scope.THREAD:
+        wide = scope_of(atomic, inst.loc) > Scope.BLOCK
 
         def fence(machine: Machine) -> None:
             if machine.ordering is not None:
@@ -90,7 +90,7 @@ def _store(x: Expressions, inst: Instruction) -> list[int]:
 
 
 def emit_atomic(
-    emit: Emitter, access: Access, turns: atomics.Turns, address: int, operands: list[int], flushes: bool = False
+    emit: Emitter, access: MemoryAccess, turns: atomics.Turns, address: int, operands: list[int], flushes: bool = False
 ) -> int:
     type = emit.types[operands[0]]
     if type.bits not in (8, 16, 32, 64) or access.align < type.bits // 8:

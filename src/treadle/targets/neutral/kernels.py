@@ -11,6 +11,7 @@ from treadle.ir.attributes import NO_ATTRIBUTES, STRING, AttributeList, Attribut
 from treadle.ir.builder import Builder
 from treadle.ir.gpu import spaces
 from treadle.ir.gpu.launches import BLOCKS_ARE_CLUSTERS, required_threads
+from treadle.ir.gpu.scopes import Scope, scope_of
 from treadle.ir.metadata import MDNode, MDValue
 from treadle.ir.module import Function, Module, called_function
 from treadle.ir.types import I32, PTR, Type, pointer
@@ -58,7 +59,7 @@ def refuse_calls_of_kernels(module: Module) -> None:
                 raise UnsupportedError(f"the kernel {kernel} {why}, so it cannot be called there", call.loc.place())
 
 
-def restyle(module: Module, kernel_convention: str, convention: str, scopes: dict[str, str]) -> None:
+def restyle(module: Module, kernel_convention: str, convention: str, scopes: dict[Scope, str]) -> None:
     """Sets every convention and scope, and drops the attributes and annotations of the vendor that is being left."""
     for name in [name for name in module.named_metadata if name.startswith(_ANNOTATIONS)]:
         del module.named_metadata[name]
@@ -75,9 +76,10 @@ def restyle(module: Module, kernel_convention: str, convention: str, scopes: dic
         for inst in function.instructions():
             atomic = inst.atomic
             if atomic is not None:
-                if atomic.scope not in scopes:
+                scope = scope_of(atomic, inst.loc)
+                if scope not in scopes:
                     raise UnsupportedError(f"the scope '{atomic.scope}' has no equal there", inst.loc.place())
-                inst.atomic = Atomicity(atomic.ordering, scopes[atomic.scope], atomic.failure)
+                inst.atomic = Atomicity(atomic.ordering, scopes[scope], atomic.failure)
             elif inst.opcode == op.CALL:
                 if isinstance(inst.callee, InlineAsm):
                     raise UnsupportedError("this inline assembly cannot be moved to another target", inst.loc.place())

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from treadle.ir import opcodes as op
 from treadle.ir.gpu import spaces
+from treadle.ir.gpu.scopes import Scope, ordered
 from treadle.ir.module import Module
 from treadle.ir.terms import Term
 from treadle.ir.types import I32
-from treadle.ir.values import Atomicity
 from treadle.targets.neutral.calls import Call, Table, calls_of, declarations
 
 
@@ -35,7 +35,7 @@ def require_whole_block(c: Call, threads: Term, is_aligned: Term) -> None:
 
 def count_in_shared_memory(module: Module) -> None:
     """Turns each barrier that counts into plain barriers around an atomic addition."""
-    function, atomic = module.function("treadle.barrier.count"), Atomicity(op.MONOTONIC, "block")
+    function, atomic = module.function("treadle.barrier.count"), ordered(op.MONOTONIC, Scope.BLOCK)
     if function is None:
         return
     variable = module.add_variable(module.free_name("count"), I32, spaces.SHARED, module.constants.undef(I32))

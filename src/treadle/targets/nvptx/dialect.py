@@ -10,15 +10,16 @@ from treadle.ir.builder import Builder
 from treadle.ir.constants import FALSE, ConstantInt
 from treadle.ir.gpu import spaces
 from treadle.ir.gpu.nvvm.core import SHUFFLE_MODES, VOTE_MODES, NvvmIntrinsic
+from treadle.ir.gpu.scopes import Scope, ordered
 from treadle.ir.metadata import MDNode
 from treadle.ir.module import Module, called_function
 from treadle.ir.types import pointer
-from treadle.ir.values import Atomicity, Instruction, Value
+from treadle.ir.values import Instruction, Value
 from treadle.passes.manager import Context, Pass
 
 _WITH_MODES: Final = ("shfl.sync.i32", "vote.sync")
 _OPERATIONS: Final = {"exch": "xchg", "inc": "uinc_wrap", "dec": "udec_wrap"}
-_SCOPES: Final = {"cta": "block", "sys": ""}
+_SCOPES: Final = {"cta": Scope.BLOCK, "sys": Scope.SYSTEM}
 
 
 def expand_dialect(module: Module, context: Context) -> bool:
@@ -69,9 +70,7 @@ def _atomic(builder: Builder, words: list[str], arguments: list[Value]) -> Value
     bits = type.scalar.bits * max(type.count, 1)
     if not ((type.scalar.is_float and how == "add") or type.is_int) or bits < 8 or bits & (bits - 1):
         raise UnsupportedError(f"llvm.nvvm.{'.'.join(words)} is not supported on {type}", builder.loc.place())
-    atomic = Atomicity(
-        op.MONOTONIC, "device" if is_old else _SCOPES[words[-1]], op.MONOTONIC if words[1] == "cas" else 0
-    )
+    atomic = ordered(op.MONOTONIC, Scope.DEVICE if is_old else _SCOPES[words[-1]], op.MONOTONIC if how == "cas" else 0)
     if how == "cas":
         return builder.extract_value(builder.cmpxchg(arguments[0], arguments[1], value, atomic), [0])
     operation = "fadd" if how == "add" and value.type.scalar.is_float else _OPERATIONS.get(how, how)

@@ -10,15 +10,14 @@ from typing import Final
 from treadle.errors import UnsupportedError
 from treadle.ir import opcodes as op
 from treadle.ir.builder import Builder
+from treadle.ir.gpu.opencl import SYNC_SCOPES
+from treadle.ir.gpu.scopes import Scope, ordered, scope_of
 from treadle.ir.module import Function
 from treadle.ir.values import Atomicity, Instruction
 from treadle.passes.manager import Context, Pass
 from treadle.targets.spir.info import info_of
 
 OPTIONAL: Final = ("cross-device", "ordered-atomics", "device-fences", "seq-cst-fences")
-
-_SYSTEM: Final = ("", "all_svm_devices")
-_WITHIN_GROUP: Final = ("workgroup", "subgroup", "singlethread", "work_item")
 
 
 def narrow_atomics(function: Function, context: Context) -> bool:
@@ -27,21 +26,22 @@ def narrow_atomics(function: Function, context: Context) -> bool:
         atomic = inst.atomic
         if atomic is not None:
             changed = True
-            is_system = atomic.scope in _SYSTEM and "cross-device" in lacking  # such a device shares with no other
-            atomic = inst.atomic = Atomicity(atomic.ordering, "device" if is_system else atomic.scope, atomic.failure)
+            if scope_of(atomic, inst.loc) == Scope.SYSTEM and "cross-device" in lacking:  # it shares with no other
+                atomic = inst.atomic = Atomicity(atomic.ordering, SYNC_SCOPES[Scope.DEVICE], atomic.failure)
             if inst.opcode == op.FENCE:
-                inst.atomic = _fence(inst, atomic.scope, lacking)
+                inst.atomic = _fence(inst, atomic, lacking)
             elif "ordered-atomics" in lacking:
                 _relax(inst, atomic, lacking)
     return changed
 
 
-def _fence(inst: Instruction, scope: str, lacking: list[str]) -> Atomicity:
+def _fence(inst: Instruction, atomic: Atomicity, lacking: list[str]) -> Atomicity:
+    scope = atomic.scope
     if "device-fences" in lacking:
-        if scope not in _WITHIN_GROUP:
+        if scope_of(atomic, inst.loc) > Scope.BLOCK:
             message = "ordering memory between work-groups is not supported by this OpenCL device"
             raise UnsupportedError(message, inst.loc.place())
-        scope = "workgroup"
+        scope = SYNC_SCOPES[Scope.BLOCK]
     return Atomicity(op.ACQ_REL if "seq-cst-fences" in lacking else op.SEQ_CST, scope)
 
 
@@ -50,11 +50,11 @@ def _relax(inst: Instruction, atomic: Atomicity, lacking: list[str]) -> None:
 
     clang writes CUDA's relaxed `atomicAdd` and its kin as `seq_cst`, so those take the widest fence that there is.
     """
-    inst.atomic = Atomicity(op.MONOTONIC, "device", op.MONOTONIC if atomic.failure else 0)
+    inst.atomic = Atomicity(op.MONOTONIC, SYNC_SCOPES[Scope.DEVICE], op.MONOTONIC if atomic.failure else 0)
     if max(atomic.ordering, atomic.failure) > op.MONOTONIC:
         is_default = atomic.ordering == op.SEQ_CST and inst.opcode != op.LOAD and inst.opcode != op.STORE
-        fence = _fence(inst, "workgroup" if is_default and "device-fences" in lacking else atomic.scope, lacking)
-        make = Builder.before(inst)
+        widest = ordered(op.SEQ_CST, Scope.BLOCK) if is_default and "device-fences" in lacking else atomic
+        fence, make = _fence(inst, widest, lacking), Builder.before(inst)
         make.fence(fence)
         make.move_after(inst)
         make.fence(fence)

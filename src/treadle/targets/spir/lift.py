@@ -12,6 +12,7 @@ from treadle.ir.gpu import spaces
 from treadle.ir.gpu.builtins import WARP_SIZE
 from treadle.ir.gpu.launches import required_threads
 from treadle.ir.gpu.mangling import demangle
+from treadle.ir.gpu.scopes import NEUTRAL, Scope
 from treadle.ir.module import Function, Module
 from treadle.ir.terms import Term, vector_of
 from treadle.ir.types import I8, I32, PTR, pointer
@@ -24,12 +25,7 @@ from treadle.targets.spir.opencl import atomics, groups, integers, maths, vector
 # Private pointers become generic, as NVPTX's are. A __constant argument is a buffer, so it is global.
 _SPACES = {0: spaces.GENERIC, 1: spaces.GLOBAL, 2: spaces.GLOBAL, 3: spaces.SHARED, 4: spaces.GENERIC}
 _CONSTANT = pointer(2)
-_SCOPES = {
-    **dict.fromkeys(["", "all_svm_devices"], ""),
-    **dict.fromkeys(["workgroup", "work_group", "subgroup", "sub_group"], "block"),
-    **dict.fromkeys(["singlethread", "work_item"], "singlethread"),
-    "device": "device",
-}
+_SCOPES = {**NEUTRAL, Scope.WARP: NEUTRAL[Scope.BLOCK]}  # llc has no scope for a warp of NVIDIA's
 _TAKE_SCALARS = frozenset("fmax fmin max min clamp mix step smoothstep ldexp".split())  # in place of vectors
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from treadle.formats.spirv import builtins
 from treadle.formats.spirv.builtins import Builtin, builtin_declared, close_call, open_call
-from treadle.formats.spirv.opencl.forms import CONVERT, EXACT, FRIENDLY, Call, Row
+from treadle.formats.spirv.opencl.forms import EXACT, FRIENDLY, Call, Row
 from treadle.formats.spirv.opencl.synchronisation import stand_in
 from treadle.formats.spirv.opencl.table import TABLE
 from treadle.formats.spirv.shapes import fits
@@ -12,6 +12,7 @@ from treadle.formats.spirv.variables import replace_variables
 from treadle.ir import opcodes as op
 from treadle.ir.builder import Builder
 from treadle.ir.gpu import mangling
+from treadle.ir.gpu.opencl import CONVERT
 from treadle.ir.module import Function, Module, called_function
 from treadle.ir.types import I1, VOID
 from treadle.ir.values import Instruction, Value

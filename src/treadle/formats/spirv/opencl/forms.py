@@ -12,16 +12,16 @@ A signature is written "result:parameters", with a letter for each. A number may
 
 from __future__ import annotations
 
-import re
 from typing import Final, final
 
 from treadle.formats.spirv import handles
-from treadle.formats.spirv.builtins import Builtin, c_name, call_exactly, call_named, declare, element_of
+from treadle.formats.spirv.builtins import Builtin, c_name, call_exactly, call_named, declare
 from treadle.ir import opcodes as op
 from treadle.ir import types
 from treadle.ir.builder import Builder
 from treadle.ir.constants import ConstantInt
 from treadle.ir.gpu import mangling
+from treadle.ir.gpu.opencl import CONVERT
 from treadle.ir.types import I1, I8, I32, VOID, Type
 from treadle.ir.values import Value
 
@@ -30,8 +30,6 @@ EXACT: Final = "exact"
 CL12: Final = "CL1.2"
 CL20: Final = "CL2.0"
 FRIENDLY: Final = "SPV-IR"
-
-CONVERT: Final = re.compile(r"convert_(u?)(?:char|short|int|long|half|float|double)\d*(_sat)?(?:_(rt[ezpn]))?")
 
 
 @final
@@ -132,7 +130,7 @@ class Form:
             operands.append(_is_true(make, argument) if letter == "t" else argument)
         operands += [make.i32(number) for number in row.after]
         type = call.type.with_scalar(I1) if row.result == "t" else call.type
-        result = call_exactly(make, Builtin(row.instruction, type, operands, element_of(call.codes)))
+        result = call_exactly(make, Builtin(row.instruction, type, operands, mangling.pointee_of(call.codes) or I8))
         return make.resize(result, call.type, signed=type.is_vector) if row.result == "t" else result
 
     def to_call(self, make: Builder, row: Row, it: Builtin, environment: str) -> Value | None:
@@ -171,7 +169,7 @@ class UnitStride(Synonym):
     def to_instruction(self, make: Builder, row: Row, call: Call) -> Value | None:
         target, source, count, event = call.arguments
         operands = [make.i32(row.before[0]), target, source, count, make.integer(count.type, 1), event]
-        return call_exactly(make, Builtin(row.instruction, call.type, operands, element_of(call.codes)))
+        return call_exactly(make, Builtin(row.instruction, call.type, operands, mangling.pointee_of(call.codes) or I8))
 
 
 class EachLane(Form):

@@ -4,38 +4,26 @@ from __future__ import annotations
 
 from typing import Final
 
+from treadle.formats.spirv import spaces
 from treadle.formats.spirv.builtins import Builtin, call_exactly, call_named
 from treadle.formats.spirv.opencl.forms import CL12, CL20, Call, Form, Row, Synonym, all_fit, code_for, has_constants
-from treadle.formats.spirv.spaces import (
-    ACQUIRE,
-    ACQUIRE_RELEASE,
-    CROSS_DEVICE,
-    DEVICE,
-    GENERIC,
-    GLOBAL,
-    INVOCATION,
-    LOCAL,
-    RELEASE,
-    SEQUENTIAL,
-    SUBGROUP,
-    WORKGROUP,
-)
+from treadle.formats.spirv.spaces import DEVICE, GENERIC, GLOBAL, LOCAL, SEQUENTIAL, WORKGROUP
 from treadle.ir import opcodes as op
 from treadle.ir import types
 from treadle.ir.builder import Builder
 from treadle.ir.constants import Constant
-from treadle.ir.gpu import mangling
+from treadle.ir.gpu import mangling, opencl
 from treadle.ir.types import I1, I32, VOID
 from treadle.ir.values import Value
 
 _ORDER: Final = "12memory_order"
 _SCOPE: Final = "12memory_scope"
-_ORDER_BITS: Final = ACQUIRE | RELEASE | ACQUIRE_RELEASE | SEQUENTIAL
+_ORDER_BITS: Final = sum(spaces.ORDERS.values())
 _ONLY_IN_20: Final = ("AtomicLoad", "AtomicStore", "AtomicFlagTestAndSet", "AtomicFlagClear")
 # OpenCL's number and SPIR-V's. Those of "fence" are bits.
 _PAIRS: Final = {
-    "order": [(0, 0), (2, ACQUIRE), (3, RELEASE), (4, ACQUIRE_RELEASE), (5, SEQUENTIAL)],
-    "scope": [(0, INVOCATION), (1, WORKGROUP), (2, DEVICE), (4, SUBGROUP), (3, CROSS_DEVICE)],
+    "order": [(number, spaces.ORDERS.get(ordering, 0)) for number, ordering in opencl.ORDERS.items()],
+    "scope": [(number, spaces.SCOPES[scope]) for number, scope in opencl.SCOPES.items()],
     "fence": [(1, 0x100), (2, 0x200), (4, 0x800)],
 }
 

@@ -13,6 +13,7 @@ from treadle.formats.spirv.opencl import forms, images, synchronisation
 from treadle.formats.spirv.opencl.forms import Form, Row
 from treadle.formats.spirv.spaces import SUBGROUP, WORKGROUP
 from treadle.ir import opcodes as op
+from treadle.ir.gpu.opencl import ESTIMATED
 
 _PLAIN: Final = Form()
 _SYNONYM: Final = forms.Synonym()
@@ -42,7 +43,7 @@ _LIBRARY: Final = {
     "x:xxj": "shuffle2",
     "v:kj": "prefetch",
 }
-_APPROXIMATE: Final = {"f:f": "cos exp exp2 exp10 log log2 log10 recip rsqrt sin sqrt tan", "f:ff": "divide powr"}
+_APPROXIMATE: Final = {"f:f": " ".join([*ESTIMATED, "recip"]), "f:ff": "divide powr"}
 # It has these twice, with "s_" and "u_" in front. `?` stands for s or u.
 _BY_SIGN: Final = {
     "i:?": "abs",

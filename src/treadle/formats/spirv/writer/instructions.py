@@ -21,20 +21,12 @@ from treadle.formats.spirv.writer.constants import space_casts
 from treadle.formats.spirv.writer.kernels import numbers_of
 from treadle.ir import opcodes as op
 from treadle.ir.constants import ConstantInt
+from treadle.ir.gpu.scopes import Scope, scope_of
 from treadle.ir.metadata import MDNode
 from treadle.ir.types import I1, vector
 from treadle.ir.values import Atomicity, Instruction, Value
 
 _LOGICAL: Final = {op.AND: "LogicalAnd", op.OR: "LogicalOr", op.XOR: "LogicalNotEqual"}
-_ORDERS: Final = {
-    op.ACQUIRE: spaces.ACQUIRE, op.RELEASE: spaces.RELEASE, op.ACQ_REL: spaces.ACQUIRE_RELEASE,
-    op.SEQ_CST: spaces.SEQUENTIAL,
-}  # fmt: skip
-_SCOPES: Final = {
-    "": spaces.CROSS_DEVICE, "all_svm_devices": spaces.CROSS_DEVICE, "device": spaces.DEVICE,
-    "workgroup": spaces.WORKGROUP, "subgroup": spaces.SUBGROUP,
-    "singlethread": spaces.WORKGROUP, "work_item": spaces.WORKGROUP,  # no environment allows Invocation on an atomic
-}  # fmt: skip
 _ALL_MEMORY: Final = 0x300  # the work-group's, and global
 
 
@@ -147,18 +139,20 @@ def _write_member(code: Code, inst: Instruction) -> None:
 
 
 def _semantics(code: Code, ordering: int) -> int:
-    return code.word(_ORDERS[ordering] | _ALL_MEMORY if ordering in _ORDERS else 0)
+    return code.word(spaces.ORDERS[ordering] | _ALL_MEMORY if ordering in spaces.ORDERS else 0)
 
 
 def _write_atomic(code: Code, inst: Instruction, atomic: Atomicity) -> None:
     opcode, operands, out = inst.opcode, inst.operands, code.out
-    if atomic.scope not in _SCOPES:
+    scope = scope_of(atomic, inst.loc)
+    if scope not in spaces.SCOPES:
         raise out.refusal(f'syncscope("{atomic.scope}")')
     ordering = atomic.ordering
     if opcode == op.CMPXCHG:  # in SPIR-V, failure may not be the stronger
         acquires = atomic.failure == op.ACQUIRE and ordering == op.RELEASE
         ordering = op.ACQ_REL if acquires else max(ordering, atomic.failure)
-    how = [code.word(_SCOPES[atomic.scope]), _semantics(code, ordering)]
+    scope = Scope.BLOCK if scope == Scope.THREAD else scope  # no environment allows Invocation on an atomic
+    how = [code.word(spaces.SCOPES[scope]), _semantics(code, ordering)]
     if opcode == op.FENCE:
         code.write("MemoryBarrier", how)
         return

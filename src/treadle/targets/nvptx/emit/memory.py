@@ -8,6 +8,7 @@ from treadle.ir import opcodes as op
 from treadle.ir.constants import ConstantInt, wrap
 from treadle.ir.gpu import spaces
 from treadle.ir.gpu.nvvm.caching import qualifier_of
+from treadle.ir.gpu.scopes import Scope, scope_of
 from treadle.ir.types import I32
 from treadle.ir.typing_rules import accessed_type
 from treadle.ir.values import Atomicity, Instruction, Value
@@ -19,10 +20,7 @@ from treadle.targets.nvptx.emit.frame import Frame
 from treadle.targets.nvptx.info import is_visible_to_others
 from treadle.targets.nvptx.selection import atomic_rule
 
-_SCOPES: Final = {
-    "": "sys", "system": "sys", "device": "gpu", "agent": "gpu", "cluster": "cluster", "block": "cta",
-    "workgroup": "cta", "subgroup": "cta", "singlethread": "cta",
-}  # fmt: skip
+_SCOPES: Final = ["cta", "cta", "cta", "cluster", "gpu", "sys"]  # by `Scope`
 _LEVELS: Final = {"sys": "sys", "gpu": "gl", "cluster": "gl", "cta": "cta"}  # what membar calls each scope
 
 
@@ -132,9 +130,7 @@ def emit_store(frame: Frame, inst: Instruction) -> None:
 
 
 def _scope(frame: Frame, atomic: Atomicity, bits: int = 0) -> str:
-    scope = _SCOPES.get(atomic.scope)
-    if scope is None:
-        raise frame.refusal(f"the synchronisation scope '{atomic.scope}'")
+    scope = _SCOPES[scope_of(atomic, frame.loc)]
     if scope == "cluster":
         frame.require(90, 78, "the scope of a cluster")
     if scope == "sys" and bits == 128:
@@ -147,7 +143,7 @@ def _acquires(atomic: Atomicity) -> bool:
 
 
 def _fence(frame: Frame, atomic: Atomicity, is_total: bool) -> None:
-    if atomic.scope == "singlethread":
+    if scope_of(atomic, frame.loc) == Scope.THREAD:
         return
     if frame.subtarget.sm < 70:
         frame.put(f"membar.{_LEVELS[_scope(frame, atomic)]};")

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from treadle.ir import opcodes as op
 from treadle.ir.gpu import spaces
+from treadle.ir.gpu.scopes import Scope, ordered
 from treadle.ir.terms import Term
 from treadle.ir.types import I32
 from treadle.ir.values import Atomicity
 from treadle.targets.neutral.calls import Call, Row, Rule
-from treadle.targets.spir.opencl.work_items import atomicity
+from treadle.targets.spir.opencl.work_items import ordering_given, scope_given
 
 _OPERATIONS = "add sub min max and or xor"
 
@@ -18,7 +19,7 @@ def _old(names: str) -> str:
 
 
 def _relaxed(address: Term) -> Atomicity:
-    return Atomicity(op.MONOTONIC, "block" if address.type.space == spaces.SHARED else "device", op.MONOTONIC)
+    return ordered(op.MONOTONIC, Scope.BLOCK if address.type.space == spaces.SHARED else Scope.DEVICE, op.MONOTONIC)
 
 
 def _change(c: Call, how: str, address: Term, x: Term, atomic: Atomicity) -> Term:
@@ -42,7 +43,7 @@ def _step(c: Call, address: Term) -> Term:
 
 
 def _given(options: tuple[Term, ...]) -> Atomicity:
-    return atomicity(options[0] if options else None, options[1] if len(options) > 1 else None)
+    return ordered(ordering_given(*options[:1]), scope_given(*options[1:2]))
 
 
 def _fetch(c: Call, address: Term, x: Term, *options: Term) -> Term:

@@ -6,25 +6,24 @@ import re
 
 from treadle.ir import opcodes as op
 from treadle.ir.gpu.builtins import DOWNWARD, NEAREST, TOWARD_ZERO, UPWARD
+from treadle.ir.gpu.opencl import CONVERT, ROUNDINGS
 from treadle.ir.terms import Term, vector_of
 from treadle.ir.types import HALF, Type
 from treadle.targets.neutral.calls import Call, Row
 from treadle.targets.spir.opencl.integers import saturated
 
-_WITH_OPTIONS = re.compile(
-    r"(?:(convert)_(?:u?(?:char|short|int|long)|half|float|double)|(v(?:load|store)(?:a?_half)?))\d*(?:_sat)?(?:_rt[ezpn])?"
-)
-_ROUNDINGS = {"_rte": NEAREST, "_rtz": TOWARD_ZERO, "_rtp": UPWARD, "_rtn": DOWNWARD}
+_ACCESS = re.compile(r"(v(?:load|store)(?:a?_half)?)\d*(?:_rt[ezpn])?")
 _TO_WHOLE = {NEAREST: "llvm.rint", UPWARD: "llvm.ceil", DOWNWARD: "llvm.floor"}
 
 
 def stem_of(name: str) -> str:
-    match = _WITH_OPTIONS.fullmatch(name)
-    return name if match is None else match[1] or match[2]
+    if access := _ACCESS.fullmatch(name):
+        return access[1]
+    return "convert" if CONVERT.fullmatch(name) else name
 
 
 def _to_float(c: Call, x: Term, type: Type) -> Term:
-    rounding = _ROUNDINGS.get(c.name[-4:], NEAREST)
+    rounding = ROUNDINGS.get(c.name.rpartition("_")[2], NEAREST)
     if x.type.scalar.is_float and x.bits <= type.scalar.bits:
         return x.cast(op.FPEXT, type)
     opcode = op.FPTRUNC if x.type.scalar.is_float else op.SITOFP if c.is_signed else op.UITOFP
@@ -39,7 +38,7 @@ def _convert(c: Call, x: Term) -> Term:
     bits, to_signed = c.type.scalar.bits, not c.name.startswith("convert_u")
     if x.type.scalar.is_int:
         return saturated(x, c.is_signed, bits, to_signed) if "_sat" in c.name else x.resized(bits, c.is_signed)
-    to_whole = _TO_WHOLE.get(_ROUNDINGS.get(c.name[-4:], TOWARD_ZERO))
+    to_whole = _TO_WHOLE.get(ROUNDINGS.get(c.name.rpartition("_")[2], TOWARD_ZERO))
     # Without _sat, a number that is out of range gives any value, and never poison.
     name = "llvm.fptosi.sat" if to_signed else "llvm.fptoui.sat"
     return c.intrinsic(name, [c.type, x.type], x.call(to_whole) if to_whole else x)

@@ -2,28 +2,27 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 
 from treadle.ir import opcodes as op
 from treadle.ir.gpu import spaces
-from treadle.ir.gpu.mangling import code_of, innermost
+from treadle.ir.gpu.mangling import pointee_of
+from treadle.ir.gpu.opencl import ORDERS, SCOPES
+from treadle.ir.gpu.scopes import Scope, ordered
 from treadle.ir.terms import Term
-from treadle.ir.types import DOUBLE, FLOAT, HALF, I1, I8, I16, I32, I64, Type, pointer, vector
-from treadle.ir.values import Atomicity
+from treadle.ir.types import I1, I32, Type, pointer
 from treadle.targets.neutral.calls import Call, Row, Rule
 
-_SCALARS = {code_of(type, sign): type for type in (I8, I16, I32, I64, HALF, FLOAT, DOUBLE) for sign in (False, True)}
-_ORDERS = {0: op.MONOTONIC, 1: op.ACQUIRE, 2: op.ACQUIRE, 3: op.RELEASE, 4: op.ACQ_REL}
-_SCOPES = {0: "block", 1: "block", 2: "device", 4: "block"}
+
+def ordering_given(order: Term | None = None) -> int:
+    """Of a memory_order. One that is only known at run time is taken for the strongest, as is such a scope."""
+    return op.SEQ_CST if order is None or order.known is None else ORDERS.get(order.known, op.SEQ_CST)
 
 
-def atomicity(order: Term | None, scope: Term | None) -> Atomicity:
-    """Of a memory_order and a memory_scope. One that is only known at run time is taken for the strongest."""
-    ordering = op.SEQ_CST if order is None or order.known is None else _ORDERS.get(order.known, op.SEQ_CST)
-    return Atomicity(
-        ordering, "device" if scope is None else "" if scope.known is None else _SCOPES.get(scope.known, "")
-    )
+def scope_given(scope: Term | None = None) -> Scope:
+    if scope is None:
+        return Scope.DEVICE
+    return Scope.SYSTEM if scope.known is None else max(SCOPES.get(scope.known, Scope.SYSTEM), Scope.BLOCK)
 
 
 def _read(c: Call, builtin: str, axis: int, type: Type = I32) -> Term:
@@ -31,9 +30,8 @@ def _read(c: Call, builtin: str, axis: int, type: Type = I32) -> Term:
 
 
 def _global_id(c: Call, axis: int) -> Term:
-    return _read(c, "block.id", axis, c.type) * _read(c, "block.size", axis, c.type) + _read(
-        c, "thread.id", axis, c.type
-    )
+    block, size, thread = (_read(c, name, axis, c.type) for name in ("block.id", "block.size", "thread.id"))
+    return block * size + thread
 
 
 def _global_size(c: Call, axis: int) -> Term:
@@ -79,18 +77,17 @@ def barrier(c: Call) -> None:
 
 
 def _scoped_barrier(c: Call, flags: Term, scope: Term) -> None:
-    wider = atomicity(None, scope).scope
-    if wider != "block":
-        c.builder.fence(Atomicity(op.RELEASE, wider))
+    wider = scope_given(scope)
+    if wider > Scope.BLOCK:
+        c.builder.fence(ordered(op.RELEASE, wider))
     barrier(c)
-    if wider != "block":
-        c.builder.fence(Atomicity(op.ACQUIRE, wider))
+    if wider > Scope.BLOCK:
+        c.builder.fence(ordered(op.ACQUIRE, wider))
 
 
 def _fence(c: Call, flags: Term, order: Term | None = None, scope: Term | None = None) -> None:
-    atomic = atomicity(order, scope)
-    if atomic.ordering != op.MONOTONIC:
-        c.builder.fence(Atomicity(atomic.ordering, "block" if flags.known == 1 else atomic.scope))
+    if ordering_given(order) != op.MONOTONIC:
+        c.builder.fence(ordered(ordering_given(order), Scope.BLOCK if flags.known == 1 else scope_given(scope)))
 
 
 def _narrowed(space: int) -> Rule:
@@ -101,14 +98,9 @@ def _narrowed(space: int) -> Rule:
     return rule
 
 
-def _pointee(code: str) -> Type | None:
-    scalar, lanes = _SCALARS.get(innermost(code)), re.search(r"Dv(\d\d?)_", code)
-    return vector(scalar, int(lanes[1])) if scalar and lanes else scalar
-
-
 def _copy(c: Call, target: Term, source: Term, count: Term, *rest: Term) -> Term | None:
     """Each work-item copies its share at once, and the wait is a barrier."""
-    type, make = _pointee(c.codes[0]) if c.codes else None, c.builder
+    type, make = pointee_of(c.codes), c.builder
     if type is None:
         return None
     first, step = (each(c).resized(count.bits) for each in (local_index, local_count))
