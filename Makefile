@@ -5,9 +5,12 @@ FUZZ_CASES ?= 20000
 OLDER_TRITONS := 3.6.0 3.7.1 3.8.0
 SOURCES := $(shell find src tools/build -name '*.py' -o -name '*.html') setup.py pyproject.toml
 WITHOUT_FRONT_ENDS := --ignore tests/integrations -m 'not frontend'
+QUICK := --ignore tests/integrations -m 'not frontend and not fuzz and not slow'
 CHECKED_PYTEST = PYTHONMALLOC=debug .venv-compiled/bin/pytest $(PYTEST_FLAGS)
 
-.PHONY: demo oracles test develop test-develop test-compiled test-frontends lint fuzz dist bench clean
+unexport PYTHONDONTWRITEBYTECODE  # or each of the tests' many processes would compile the source again
+
+.PHONY: demo oracles test test-all regenerate compiled develop test-develop test-compiled test-frontends lint fuzz dist bench clean
 
 demo: .venv/has-cuda
 	.venv/bin/python examples/demo.py
@@ -18,7 +21,14 @@ oracles: .venv-oracles/bin/poclcc
 	micromamba create -y -q -p "$(CURDIR)/.venv-oracles" -c conda-forge pocl=7.1 spirv-tools
 
 test: .venv/has-test
-	.venv/bin/pytest $(PYTEST_FLAGS) $(WITHOUT_FRONT_ENDS)
+	.venv/bin/pytest $(PYTEST_FLAGS) $(QUICK)
+
+test-all: test-compiled test-frontends
+
+regenerate: .venv/has-test
+	TREADLE_REGENERATE=1 .venv/bin/pytest $(PYTEST_FLAGS) tests/files
+
+compiled: .venv-compiled/built
 
 # A compiled build that an edit changes in seconds. Put build/develop/lib on PYTHONPATH to use it.
 develop: .venv/has-lint
@@ -60,7 +70,7 @@ bench: .venv-compiled/has-frontends
 	.venv-compiled/bin/python bench/run.py $(BENCH)
 
 clean:
-	rm -rf .venv .venv-compiled .venv-oracles .venv-triton build dist src/*.egg-info
+	rm -rf .oracle_cache .venv .venv-compiled .venv-oracles .venv-triton build dist src/*.egg-info
 
 %/pyvenv.cfg:
 	$(PYTHON) -m venv $*

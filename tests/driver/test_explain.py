@@ -55,6 +55,7 @@ def choose(browser, selector, text):
 
 
 @pytest.mark.parametrize("target", ["sm_90", "spirv64", "gfx90a"])
+@pytest.mark.slow
 def test_names_stay_text_and_lines_light_their_relatives(browser, tmp_path, target):
     path = tmp_path / "<script>.ll"
     path.write_text(f'target triple = "nvptx64-nvidia-cuda" {HOSTILE}')

@@ -69,6 +69,7 @@ assert all(".entry renamed" in each.text for each in programs), programs
 
 
 @pytest.mark.parametrize("method", ["spawn", "forkserver"])
+@pytest.mark.slow
 def test_a_script_needs_no_guard_however_processes_start(method, tmp_path):
     (tmp_path / "script.py").write_text(UNGUARDED)
     result = subprocess.run([sys.executable, tmp_path / "script.py", method], capture_output=True, text=True)
@@ -103,6 +104,7 @@ if __name__ == "__main__":
 """
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_that_loses_a_worker(tmp_path, expected):
     (tmp_path / "cluster.py").write_text(DASK)
     result = subprocess.run([sys.executable, tmp_path / "cluster.py", *GOOD], capture_output=True, timeout=200)

@@ -24,6 +24,7 @@ def test_compiled(path, level, device):
 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("path", INPUTS, ids=named)
+@pytest.mark.slow
 def test_from_the_module(path, device):
     typed = path.with_name("typed.ll")
     check_case(treadle.load(typed if typed.exists() else path), path.parent, device)

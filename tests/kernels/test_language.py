@@ -44,6 +44,7 @@ def host(tmp_path_factory):
 
 
 @every_build
+@pytest.mark.slow
 def test_the_device_agrees_with_the_host(build, host):
     names = re.findall(r"(?m)^CHECK\((\w+)", (HERE / "language.cu").read_text())
     for name in names[:-1] if build[0].startswith("nvcc") else names:

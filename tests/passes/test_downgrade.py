@@ -73,6 +73,7 @@ def test_debug_info_survives(version, suffix):
 
 
 @pytest.mark.parametrize("folder", KERNELS, ids=lambda folder: folder.name)
+@pytest.mark.slow
 def test_libnvvm_compiles_it(folder):
     source = oracles.run("opt-22", "-O3", folder / "O0.ll", "-o", "-")
     suffix = ".ll" if KERNELS.index(folder) % 2 else ".bc"

@@ -49,6 +49,7 @@ def test_csmith_programs_print_the_same(seed, tmp_path):
 
 
 @pytest.mark.parametrize("path", sorted(CASES.glob("kernels/*/O0.ll")), ids=lambda path: path.parent.name)
+@pytest.mark.slow
 def test_kernels_keep_only_indexed_arrays_in_memory(path):
     before = path.read_text()
     after = optimised(before, "O3", gpu())

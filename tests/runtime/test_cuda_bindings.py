@@ -35,6 +35,7 @@ __global__ void indirect(int *p) { *p = table[0](*p); }
 """
 
 
+@pytest.mark.slow
 def test_the_calls_that_reach_the_driver(tmp_path):
     library = tmp_path / "libcuda.so.1"
     oracles.run("gcc", "-shared", "-fPIC", HERE / "stand_in_driver.c", "-Wl,-soname,libcuda.so.1", "-o", library)

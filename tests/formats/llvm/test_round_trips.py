@@ -40,6 +40,7 @@ def test_bitcode_of_llvm_14(name):
     assert canonical(treadle.to_text(treadle.parse(bitcode))) == canonical(bitcode)
 
 
+@pytest.mark.slow
 def test_all_of_libdevice():
     assert canonical(serialise(treadle.load(oracles.libdevice()), ".bc")) == canonical(oracles.libdevice().read_bytes())
 

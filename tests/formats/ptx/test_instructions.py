@@ -349,6 +349,7 @@ def test_instruction(code, recompiled):
         assert got == wanted or (wanted is None and value != value), f"of {[hex(x) for x in row]}: {got:#x}"
 
 
+@pytest.mark.slow
 def test_ptxas_takes_the_cases_and_llvm_their_ir():
     kernels = [kernel_text(f"k{number}", code, *CASES[code][:2]) for number, code in enumerate(CASES)]
     assemble(HEADER + "".join(kernels), "-O0")

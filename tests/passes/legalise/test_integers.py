@@ -99,6 +99,7 @@ def _signed_intrinsics(n, call, sign, view, low, high):
 
 
 @pytest.mark.parametrize("bits", WIDTHS)
+@pytest.mark.slow
 def test_every_operation(bits):
     check_operations([f"i{bits}"] * 3, samples(bits), [*operators(bits), *divisions(bits), *intrinsics(bits)])
 

@@ -85,6 +85,7 @@ def stays_near(text):
     return False
 
 
+@pytest.mark.slow
 def test_reduced_loops_print_the_same_under_lli():
     seeds = range(30)
     calls = "".join(

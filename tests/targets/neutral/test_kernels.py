@@ -64,6 +64,7 @@ def test_what_spirv_lacks_is_named(name, reason):
 
 
 @pytest.mark.parametrize("folder", OPENCL + KERNELS, ids=name_of)
+@pytest.mark.slow
 def test_amdgpu_ir_needs_only_rocm_s_libraries(folder):
     program = treadle.compile(source_in(folder), "gfx90a")
     assert "amdgpu_kernel" in program.text

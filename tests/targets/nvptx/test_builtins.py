@@ -50,6 +50,7 @@ def test_the_same_after_compiling(name, level):
 
 
 @pytest.mark.parametrize("name", ["kdtree_nearest", "layernorm_half", "particles_step", "scan_block"])
+@pytest.mark.slow
 def test_nvcc_kernels(name):
     folder = oracles.CASES / "kernels" / name
     program = treadle.compile(oracles.nvcc_ptx(folder / "kernel.cu"), "sm_90")

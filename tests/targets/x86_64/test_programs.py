@@ -105,6 +105,7 @@ def crowded_function(rng, name):
 
 
 @pytest.mark.parametrize("level", [0, 2])
+@pytest.mark.slow
 def test_more_values_than_registers(level):
     rng, count = random.Random(level), 24
     text = '@line = constant [5 x i8] c"%lx\\0A\\00"\n@table = global [4 x i64] zeroinitializer\n'
