@@ -72,3 +72,23 @@ def test_the_options_of_a_launch(tmp_path, capsys):
         ("--device cuda:one", "there is no device"),
     ]:
         assert run(*options.split(), "deep.ll", "out.npy", "10") != 0 and message in capsys.readouterr().err
+
+
+BOTH = """target triple = "nvptx64-nvidia-cuda"
+define ptx_kernel void @k(ptr %a, ptr %b, i32 %n) {
+  store i32 %n, ptr %a
+  store i32 %n, ptr %b
+  ret void
+}
+"""
+
+
+def test_no_buffer_is_replaced_unless_all_can_be(tmp_path, capsys):
+    (tmp_path / "both.ll").write_text(BOTH)
+    (tmp_path / "results/out.npy").mkdir(parents=True)
+    (tmp_path / "results/in.npy").write_text("earlier")
+    assert run("both.ll", "in.npy", "out.npy", "1_000", "--out", "results") == 1
+    assert "out.npy: error: cannot write the file" in capsys.readouterr().err
+    assert (tmp_path / "results/in.npy").read_text() == "earlier" and not list(tmp_path.glob("results/.*"))
+    assert run("both.ll", "in.npy", "out.npy", "1", "--out", "missing") == 2
+    assert "'missing' is none" in capsys.readouterr().err

@@ -87,6 +87,25 @@ def test_an_interrupt_ends_a_batch_quietly(tmp_path):
     assert len(list(tmp_path.glob("*.ptx"))) < 199 and not list(tmp_path.glob(".*"))
 
 
+def test_workers_do_not_hear_an_interrupt_while_they_start(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import os, signal, sys\nif 'popen_loky' in str(sys.orig_argv): os.kill(os.getpid(), signal.SIGINT)"
+    )
+    script = f"import treadle; print(*[p.target for p in treadle.compile_many({list(map(str, GOOD[:2]))}, 'sm_90')])"
+    paths = os.pathsep.join([str(tmp_path), *filter(None, [os.environ.get("PYTHONPATH")])])
+    result = subprocess.run(
+        [sys.executable, "-c", script], env={**os.environ, "PYTHONPATH": paths}, capture_output=True
+    )
+    assert (result.stdout, result.stderr) == (b"sm_90 sm_90\n", b"")
+
+
+def test_one_source_is_not_taken_for_a_list_of_letters():
+    with pytest.raises(treadle.OptionError, match="takes a list of sources"):
+        treadle.compile_many("k.ptx", "sm_90")
+    with pytest.raises(treadle.OptionError, match="there is no target '90'"):
+        treadle.compile(GOOD[0], 90)
+
+
 DASK = """
 import os, signal, sys, threading
 import distributed, treadle

@@ -243,3 +243,9 @@ def test_a_kernel_follows_its_arrays_to_every_gpu():
         tensor = torch.ones(4, device=f"cuda:{number}")
         kernel.launch(1, 4, tensor, tensor, 3.0, 4)
         assert tensor.tolist() == [3] * 4
+
+
+def test_a_block_may_be_an_array():
+    values = ones()
+    treadle.Kernel(NVPTX + SCALE, device="sim").launch(np.int64(1), np.array([2, 1]), values, values, 2, 2)
+    assert values[:2].tolist() == [2, 2]

@@ -33,11 +33,17 @@ def _array(path: str) -> NDArray[np.generic]:
     return np.asarray(saved, saved.dtype.newbyteorder("="), order="C")
 
 
+def _saved(array: NDArray[np.generic]) -> bytes:
+    data = io.BytesIO()
+    np.save(data, array)
+    return data.getvalue()
+
+
 def _number(text: str) -> int | float:
     word = text.lower().lstrip("+-")
     if word.startswith("0x"):
         return float.fromhex(text) if "p" in word or "." in word else int(text, 16)
-    if word.isdecimal():
+    if word.replace("_", "").isdecimal():
         return int(text)
     if math.isinf(float(text)) and not word.startswith("inf"):
         raise OverflowError
@@ -96,8 +102,10 @@ def run_kernel(arguments: list[str]) -> None:
     paths = {text: os.path.realpath(text) for text in given.values if text.lower().endswith(".npy")}
     arrays = {path: _array(text) for text, path in paths.items()}
     outputs = {path: os.path.join(given.out, os.path.basename(path)) if given.out else path for path in arrays}
-    if len(set(outputs.values())) < len(outputs) or (given.out and not os.path.isdir(given.out)):
-        raise OptionError("--out needs a folder that exists, and buffers whose files differ in name")
+    if given.out and not os.path.isdir(given.out):
+        raise OptionError(f"--out needs a folder that exists, and '{given.out}' is none")
+    if len(set(outputs.values())) < len(outputs):
+        raise OptionError("with --out, the buffers' files must differ in name")
     values = [arrays[paths[text]] if text in paths else _scalar(text) for text in given.values]
     before = {path: array.tobytes() for path, array in arrays.items()}
     source = contents("-")[0] if given.input == "-" else given.input
@@ -106,8 +114,6 @@ def run_kernel(arguments: list[str]) -> None:
     kernel.launch(
         given.grid, given.block, *values, shared=given.shared, cluster=given.cluster, cooperative=given.cooperative
     )
-    for path, array in arrays.items():
-        if array.tobytes() != before[path]:
-            data = io.BytesIO()
-            np.save(data, array)
-            files.write_file(outputs[path], data.getvalue())
+    files.write_files(
+        {outputs[path]: _saved(array) for path, array in arrays.items() if array.tobytes() != before[path]}
+    )

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from treadle.driver import files, saving
 from treadle.driver.jobs import Input, Path, Recipe, contents_of
+from treadle.errors import OptionError
 from treadle.formats.table import LLVM_VERSION
 from treadle.ir.module import Module
 from treadle.passes.manager import Pass
@@ -83,5 +84,7 @@ def compile_many(
     """
     from treadle.driver.batches import outcomes
 
+    if isinstance(sources, str | bytes):
+        raise OptionError("compile_many takes a list of sources, and compile takes one")
     finished = dict(outcomes(list(sources), Recipe(target, **options), executor))
     return [finished[index] for index in range(len(finished))]

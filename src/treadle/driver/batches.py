@@ -8,6 +8,7 @@ import sys
 import traceback
 from collections.abc import Generator, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, as_completed
+from multiprocessing import resource_tracker
 
 import loky
 
@@ -63,6 +64,7 @@ def _interrupts_held() -> Iterator[None]:
     if sys.platform == "win32":
         yield
         return
+    resource_tracker.ensure_running()  # starting it lets the signal through again, and a worker's start would do so
     before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:
         yield

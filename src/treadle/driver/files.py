@@ -49,21 +49,27 @@ def verify_if_touched(module: Module) -> None:
 
 
 def write_file(path: str, data: bytes) -> None:
-    """Replaces a file in one step, so that a failure leaves the old one whole. A device or a pipe is just written."""
-    real = os.path.realpath(path)
-    in_place = os.path.exists(path) and not os.path.isfile(real)
-    temporary = os.path.join(os.path.dirname(real), f".treadle-{os.urandom(8).hex()}")
+    write_files({path: data})
+
+
+def write_files(contents: dict[str, bytes]) -> None:
+    """Replaces files once all are written, so a failure leaves the old ones. A device or a pipe is just written."""
+    written: dict[str, str] = {}
     try:
-        with open(path if in_place else temporary, "wb") as file:
-            file.write(data)
-        if not in_place:
-            if os.path.exists(real):
-                os.chmod(temporary, os.stat(real).st_mode)
-            os.replace(temporary, real)
+        for path, data in contents.items():
+            real = os.path.realpath(path)
+            if os.path.isfile(real) or not os.path.exists(path):
+                written[path] = os.path.join(os.path.dirname(real), f".treadle-{os.urandom(8).hex()}")
+            with open(written.get(path, path), "wb") as file:
+                file.write(data)
+            if os.path.isfile(real):
+                os.chmod(written[path], os.stat(real).st_mode)
+        for path, temporary in written.items():
+            os.replace(temporary, os.path.realpath(path))
     except OSError as error:
         raise TreadleError(f"cannot write the file: {error.strerror}", Place(path)) from None
     finally:
-        if os.path.exists(temporary):
+        for temporary in filter(os.path.exists, written.values()):
             os.unlink(temporary)
 
 

@@ -66,7 +66,7 @@ class Recipe:
         features: Iterable[str] = (),
     ) -> None:
         pipelines.check_level(opt_level)
-        self.triple = back_end_named(target).triple
+        self.triple = back_end_named(str(target)).triple
         self._settings = (target, opt_level, fma, line_info, read_ptx_version(ptx_version), list(features))
         self._math = (bool(fast_math), ftz, prec_div, prec_sqrt)
         given = link if isinstance(link, Iterable) and not isinstance(link, str | bytes) else [link]

@@ -38,9 +38,7 @@ def retarget(module: Module, back_end: BackEnd, options: Options) -> Module:
     if back_end_for(moved.triple) is not back_end:  # the back end whose triple neutral IR has takes it as it is
         bits, wanted = moved.layout.pointer_bits(), default_layout(back_end.triple).pointer_bits()
         if bits != wanted:
-            raise mismatch(
-                module, options.processor, f"its pointers have {bits} bits, and the target's {wanted}"
-            )
+            raise mismatch(module, options.processor, f"its pointers have {bits} bits, and the target's {wanted}")
         lower: Callable[[Module, str], Module] = find(f"targets.{back_end.package}.lower:lower")
         moved = lower(moved, back_end.triple)
     try:

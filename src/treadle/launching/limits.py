@@ -7,6 +7,8 @@ import operator
 from collections.abc import Sequence
 from typing import Final, SupportsIndex
 
+import numpy as np
+
 from treadle.errors import LaunchError, LimitError
 from treadle.ir.gpu.builtins import MAX_THREADS
 from treadle.ir.gpu.launches import BLOCKS_ARE_CLUSTERS, most_threads, required_threads, stated_numbers
@@ -27,7 +29,7 @@ MAX_STACK_BYTES: Final = 512 << 10  # all of a thread's local memory on a GPU
 
 def extent(given: int | Sequence[int], what: str, limits: Extent) -> Extent:
     try:
-        sizes = [operator.index(size) for size in (given if isinstance(given, Sequence) else [given])]
+        sizes = [operator.index(size) for size in np.atleast_1d(np.asarray(given, object))]
     except TypeError:
         sizes = []
     if not 1 <= len(sizes) <= 3 or not all(0 < size <= most for size, most in zip(sizes, limits, strict=False)):
