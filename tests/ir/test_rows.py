@@ -5,12 +5,15 @@ import re
 import pytest
 
 import treadle
+from support import oracles
+from support.simulating import ptx_kernel
 from treadle.analysis.known_bits import known_bits
 from treadle.analysis.verifier import verify_module
 from treadle.formats.ptx.inline import expand_assembly
 from treadle.ir import opcodes as op
 from treadle.ir import types
 from treadle.ir.builder import Builder
+from treadle.ir.fold import fold
 from treadle.ir.gpu.nvvm.asynchronous import BarrierAction, BarrierIntrinsic
 from treadle.ir.gpu.nvvm.bulk_copies import BulkIntrinsic
 from treadle.ir.gpu.nvvm.core import NvvmIntrinsic, Primitive
@@ -143,3 +146,44 @@ def test_the_fields_of_an_mbarrier_agree_with_its_ptx():
 )
 def test_a_range_of_results_gives_known_bits(name, bits):
     assert known_bits(calling(find_intrinsic(name))[1]) == ((1 << 32) - (1 << bits), 0)
+
+
+@pytest.mark.parametrize(
+    "instruction",
+    [
+        "mbarrier.test_wait.release.shared.b64 %p0, [%t], %rd0",
+        "mbarrier.arrive.relaxed.release.cta.shared.b64 %rd0, [%t], 1",
+        "mbarrier.arrive.cluster.cta.shared.b64 %rd0, [%t], 1",
+        "mbarrier.init.global.b64 [%at], 1",
+        "cp.async.ca.global.shared [%at], [%t], 4",
+        "cp.async.cg.shared.global [%t], [%at], 4",
+    ],
+)
+def test_what_fits_no_template_is_refused(instruction):
+    with pytest.raises(treadle.ParseError, match=f"'{instruction.split()[0]}' is unknown or not supported"):
+        treadle.parse(ptx_kernel(f"{instruction};"))
+
+
+def test_llvm_14_knows_every_nvvm_intrinsic_that_is_left_for_it():
+    """It gives attributes to the declarations that it knows, and to no others."""
+    module = Module("a.ll")
+    for row in ROWS:
+        if isinstance(row, NvvmIntrinsic) and row.ptx and row.since <= 14 and not row.is_only_in_libnvvm:
+            module.intrinsic(row.name, [])
+    text = "".join(
+        f"declare {f.result_type} {f}({', '.join(map(str, f.value_type.fields))})\n" for f in module.functions()
+    )
+    printed = oracles.run("opt-14", "-S", stdin=re.sub(r"\bptr\b", "i8*", text)).decode()
+    assert re.findall(r"(?m)^declare .*(@[\w.]+)\(.*\)$", printed) == [] and "declare" in printed
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "wanted"),
+    [("sshl", (3, 5), 96), ("sshl", (3, 6), 127), ("sshl", (-3, 6), -128), ("ushl", (3, 6), -64), ("ushl", (3, 7), -1)],
+)
+def test_a_saturating_shift_folds(name, given, wanted):
+    module = Module("a.ll")
+    builder = Builder(module.add_function("f", types.VOID, []).add_block())
+    callee = module.intrinsic(f"llvm.{name}.sat", [types.I8])
+    call = builder.call(callee, [builder.integer(types.I8, each) for each in given])
+    assert fold(module, call, call.operands).value == wanted

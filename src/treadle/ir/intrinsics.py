@@ -33,8 +33,8 @@ class Intrinsic:
     def __init__(
         self, name: str, signature: str, effects: int = 0, *, volatile_argument: int = -1, since: int = 0,
         overloaded_since: int = 0, c_name: str = "", needs_library: bool = False, cost: int = DEAR,
-        results: range | None = None, opcode: int = -1, is_signed: bool = False,
-        evaluate: Callable[[list[int], int], int | None] | None = None,
+        results: range | None = None, opcode: int = -1, is_signed: bool = False, is_hint: bool = False,
+        is_identity: bool = False, evaluate: Callable[[list[int], int], int | None] | None = None,
         evaluate_real: Callable[[list[float]], float] | None = None,
     ) -> None:  # fmt: skip
         self.name = name
@@ -50,6 +50,8 @@ class Intrinsic:
         self.results = results  # a range that holds every result, none of which is negative
         self.opcode = opcode  # the operator that it saturates, or checks for overflow
         self.is_signed = is_signed  # whether that operator, or its comparison, takes integers as signed
+        self.is_hint = is_hint  # whether a call may be dropped, with zero for its result
+        self.is_identity = is_identity  # whether its first argument serves as its result
         self.evaluate = evaluate  # from signed integers and the first one's width; None is poison
         self.evaluate_real = evaluate_real  # only what IEEE 754 fixes, or output would depend on the host
 

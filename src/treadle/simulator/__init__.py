@@ -25,7 +25,7 @@ from treadle.simulator.code.assemble import assemble
 from treadle.simulator.code.prepare import prepare
 from treadle.simulator.code.variables import Variables
 from treadle.simulator.machine import Machine
-from treadle.simulator.state.memory import Memory
+from treadle.simulator.state.memory import DeviceMemory
 from treadle.simulator.state.races import RaceDetector
 from treadle.simulator.state.threads import MAX_LANES, Batch
 from treadle.targets.nvptx import limits as nvptx
@@ -107,5 +107,6 @@ class _SimulatedKernel:
                 races.next_batch(batch)
             elif launch.checks:
                 races = RaceDetector(batch, launch.replicas)
-            Machine(self._program, launch, Memory(variables.addresses, variables.stack, batch, races)).run(arguments)
+            memory = DeviceMemory(variables.addresses, variables.stack, batch, races)
+            Machine(self._program, launch, memory).run(arguments)
             self._release_private()

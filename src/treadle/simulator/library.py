@@ -13,7 +13,7 @@ from treadle.ir.metadata import Location
 from treadle.simulator import printing
 from treadle.simulator.machine import Machine
 from treadle.simulator.numeric.formats import UNSIGNED, Array
-from treadle.simulator.state.races import Access
+from treadle.simulator.state.races import MemoryAccess
 from treadle.simulator.state.threads import spread
 
 HEAP_BYTES: Final = 8 << 20  # as CUDA's default
@@ -21,7 +21,7 @@ BAD_CALL: Final = "simulator.bad.call"
 _CHUNK: Final = 1 << 20  # pieces that are moved at once
 
 
-def _pieces(machine: Machine, access: Access, size: Array) -> Iterator[tuple[Access, Array, Array]]:
+def _pieces(machine: Machine, access: MemoryAccess, size: Array) -> Iterator[tuple[MemoryAccess, Array, Array]]:
     """Cuts each lane's bytes into pieces. Gives their access, and for each its lane's position and its offset."""
     size = spread(np.minimum(size.astype(np.uint64), 1 << 48).astype(np.int64), len(machine.lanes))
     bits = int(np.bitwise_or.reduce(size)) | access.align | 8
@@ -38,7 +38,9 @@ def _stepped(machine: Machine, address: Array, owners: Array, offsets: Array) ->
     return stepped
 
 
-def copy(machine: Machine, writing: Access, reading: Access, target: Array, source: Array, size: Array) -> None:
+def copy(
+    machine: Machine, writing: MemoryAccess, reading: MemoryAccess, target: Array, source: Array, size: Array
+) -> None:
     """All is read before anything is written, so the two may overlap."""
     memory, align = machine.memory, min(writing.align, reading.align)
     reads, writes = (_pieces(machine, replace(access, align=align), size) for access in (reading, writing))
@@ -50,7 +52,7 @@ def copy(machine: Machine, writing: Access, reading: Access, target: Array, sour
         memory.store(access, machine.lanes[owners], _stepped(machine, target, owners, offsets), values, copying=True)
 
 
-def fill(machine: Machine, writing: Access, target: Array, byte: Array, size: Array) -> None:
+def fill(machine: Machine, writing: MemoryAccess, target: Array, byte: Array, size: Array) -> None:
     for access, owners, offsets in _pieces(machine, writing, size):
         word = spread(byte, len(machine.lanes))[owners].repeat(access.unit).view(UNSIGNED[access.unit])
         machine.memory.store(access, machine.lanes[owners], _stepped(machine, target, owners, offsets), [word])

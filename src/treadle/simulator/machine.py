@@ -12,7 +12,7 @@ from treadle.launching.device import Launch
 from treadle.launching.limits import CALL_DEPTH, STACK_BYTES
 from treadle.simulator.numeric.formats import Array
 from treadle.simulator.program import Act, Compute, Edge, Program, Segment, Wait
-from treadle.simulator.state.memory import Memory
+from treadle.simulator.state.memory import DeviceMemory
 from treadle.simulator.state.registers import RegisterFile
 from treadle.simulator.state.taint import Held, Tainted, picked, plain, propagate
 from treadle.simulator.state.threads import groups, no_callers
@@ -28,7 +28,7 @@ _Queue = dict[int, list[Array]]  # lanes, by position
 class Machine:
     """`lanes` are the running ones, in order. `values` holds slots for just those, ahead of the register file."""
 
-    def __init__(self, program: Program, launch: Launch, memory: Memory) -> None:
+    def __init__(self, program: Program, launch: Launch, memory: DeviceMemory) -> None:
         self.program = program
         self.launch = launch
         self.memory = memory

@@ -15,7 +15,7 @@ from treadle.ir.layout import align_up
 from treadle.ir.metadata import Location
 from treadle.simulator.machine import Machine
 from treadle.simulator.numeric.formats import Array
-from treadle.simulator.state.races import Access
+from treadle.simulator.state.races import MemoryAccess
 from treadle.simulator.state.taint import plain
 from treadle.simulator.state.threads import groups, spread
 
@@ -33,7 +33,7 @@ class _Reader:
     lanes: Array
 
     def numbers(self, address: Array, size: int) -> list[int]:
-        access = Access(self.loc, "reads", spaces.GENERIC, size, size, size)
+        access = MemoryAccess(self.loc, "reads", spaces.GENERIC, size, size, size)
         held = self.machine.memory.load(access, self.lanes, address)[0]
         found: list[int] = spread(
             self.machine.memory.use(held, self.lanes, "the output", self.loc), len(self.lanes)
@@ -43,7 +43,7 @@ class _Reader:
     def strings(self, address: Array, limits: list[int] | None = None) -> list[bytes]:
         """Each lane's string, which need not end if it has its limit's length."""
         texts = [bytearray() for _ in self.lanes]
-        access = Access(self.loc, "reads", spaces.GENERIC, 1, 1, 1)
+        access = MemoryAccess(self.loc, "reads", spaces.GENERIC, 1, 1, 1)
         address, bounds = spread(address, len(texts)), np.array(limits or [-1] * len(texts))
         going, length = np.flatnonzero(bounds != 0), 0
         while len(going):
@@ -55,12 +55,16 @@ class _Reader:
         return [bytes(text).removesuffix(b"\0") for text in texts]
 
 
+def _sign(flags: str, is_negative: bool) -> str:
+    return "-" if is_negative else next((flag for flag in "+ " if flag in flags), "")
+
+
 def _format_integer(flags: str, precision: int, letter: str, value: int) -> tuple[str, str]:
     """The prefix and the digits, which zero padding goes between."""
     digits = format(abs(value), letter if letter in "oxX" else "d") if value or precision else ""
     digits = digits.zfill(precision)
     if letter in "di":
-        return "-" if value < 0 else "+" if "+" in flags else " " * (" " in flags), digits
+        return _sign(flags, value < 0), digits
     if "#" in flags and letter == "o" and not digits.startswith("0"):
         return "", "0" + digits
     return "0" + letter if "#" in flags and letter in "xX" and value else "", digits
@@ -86,7 +90,7 @@ def _format_real(flags: str, precision: int, letter: str, value: float) -> tuple
         text = text.upper() if letter == "A" else text
     else:
         text = f"%{'#' * ('#' in flags)}.{6 if precision < 0 else precision}{letter}" % value
-    sign, text = "-" if text[0] == "-" else "+" if "+" in flags else " " * (" " in flags), text.removeprefix("-")
+    sign, text = _sign(flags, text.startswith("-")), text.removeprefix("-")
     return (sign + text[:2], text[2:]) if text[:2] in ("0x", "0X") else (sign, text)
 
 
@@ -139,7 +143,7 @@ class _Printer:
         elif letter == "p":
             values = [f"{number:#x}".encode() if number else b"(nil)" for number in self._next(pointer)]
         elif letter in "diouxX":
-            size = 8 if length in (b"ll", b"j") else pointer if length in (b"l", b"z", b"t") else 4
+            size = {b"ll": 8, b"j": 8, b"l": pointer, b"z": pointer, b"t": pointer}.get(length, 4)
             values = self._next(size, {b"h": 16, b"hh": 8}.get(length, 0), letter in "di")
         else:
             values = [struct.unpack("<d", number.to_bytes(8, "little"))[0] for number in self._next(8)]

@@ -76,7 +76,7 @@ class Reporter(ast.NodeTransformer):
         return node
 
     def visit_Call(self, node):
-        if isinstance(node.func, ast.Name) and node.func.id == "Row" and not isinstance(node.args[-1], ast.Lambda):
+        if ast.unparse(node.func) == "Lifting" and not isinstance(node.args[-1], ast.Lambda):
             lift = ast.parse("lambda o: report and lift(o)", mode="eval").body
             lift.body.values[0] = self._report(node, ast.Constant(True))
             lift.body.values[1].func, node.args[-1] = self.visit(node.args[-1]), lift

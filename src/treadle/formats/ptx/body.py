@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from treadle.errors import LimitError
 from treadle.formats.ptx.declarations import STORAGE, Declaration, Signature, read_declarations, read_parameters
-from treadle.formats.ptx.frame import Frame, Register, Scope, Symbol, Targets, Variable, VectorRegister
+from treadle.formats.ptx.frame import FunctionState, Register, Scope, Symbol, Targets, Variable, VectorRegister
 from treadle.formats.ptx.instructions import lift
 from treadle.formats.ptx.lines import LineTable
 from treadle.formats.ptx.operation import Operation
@@ -21,7 +21,7 @@ from treadle.ir.values import Block
 _LISTS = (".callprototype", ".branchtargets", ".calltargets")
 
 
-def declare(frame: Frame, tokens: Tokens, declared: Declaration) -> None:
+def declare(frame: FunctionState, tokens: Tokens, declared: Declaration) -> None:
     """Puts a name in the innermost scope."""
     if declared.series is not None:
         frame.scopes[-1].series[declared.name] = declared
@@ -33,13 +33,13 @@ def declare(frame: Frame, tokens: Tokens, declared: Declaration) -> None:
         frame.declare(declared.name, _place(frame, tokens, declared), tokens, declared.at)
 
 
-def declare_register(frame: Frame, tokens: Tokens, declared: Declaration) -> Register:
+def declare_register(frame: FunctionState, tokens: Tokens, declared: Declaration) -> Register:
     register = Register(declared.name, declared.element, declared.storage == "param")
     frame.declare(declared.name, register, tokens, declared.at)
     return register
 
 
-def _declare_vector(frame: Frame, tokens: Tokens, declared: Declaration) -> VectorRegister:
+def _declare_vector(frame: FunctionState, tokens: Tokens, declared: Declaration) -> VectorRegister:
     if declared.lanes > 4:
         raise tokens.error("a vector register has at most four lanes", declared.at)
     lanes = [Register(f"{declared.name}.{letter}", declared.element) for letter in "xyzw"[: declared.lanes]]
@@ -49,7 +49,7 @@ def _declare_vector(frame: Frame, tokens: Tokens, declared: Declaration) -> Vect
     return VectorRegister(lanes)
 
 
-def _place(frame: Frame, tokens: Tokens, declared: Declaration) -> Variable:
+def _place(frame: FunctionState, tokens: Tokens, declared: Declaration) -> Variable:
     def find(name: Name) -> GlobalValue:
         found = frame.find(name.name)
         if not isinstance(found, Variable) or not isinstance(found.pointer, GlobalValue):
@@ -65,10 +65,10 @@ def _place(frame: Frame, tokens: Tokens, declared: Declaration) -> Variable:
     return Variable(variable, space, element_size, declared.size)
 
 
-class Body:
+class StatementReader:
     """Reads a function's body up to its closing brace, or inline assembly to its end."""
 
-    def __init__(self, frame: Frame, tokens: Tokens, lines: LineTable) -> None:
+    def __init__(self, frame: FunctionState, tokens: Tokens, lines: LineTable) -> None:
         self.frame = frame
         self.tokens = tokens
         self.lines = lines

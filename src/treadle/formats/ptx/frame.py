@@ -69,7 +69,7 @@ class Scope:
         return found
 
 
-class Frame:
+class FunctionState:
     """One function that is being built. `signatures` holds those of the functions that it may call."""
 
     def __init__(self, function: Function, signatures: dict[GlobalValue, Signature]) -> None:

@@ -6,8 +6,8 @@ import re
 from typing import Final
 
 from treadle.errors import Place, UnsupportedError
-from treadle.formats.ptx.body import Body
-from treadle.formats.ptx.frame import Frame, Register
+from treadle.formats.ptx.body import StatementReader
+from treadle.formats.ptx.frame import FunctionState, Register
 from treadle.formats.ptx.lines import LineTable
 from treadle.formats.ptx.tokens import END, Tokens
 from treadle.ir import opcodes as op
@@ -29,7 +29,7 @@ def expand_assembly(function: Function) -> None:
     calls = [(call, found) for call in function.instructions() if (found := _assembly_of(call)) is not None]
     if not calls:
         return
-    frame = Frame(function, {})  # one for all, since registers and the carry flag outlive a statement
+    frame = FunctionState(function, {})  # one for all, since registers and the carry flag outlive a statement
     for number, (call, (template, constraints)) in enumerate(calls):
         _Expansion(frame, call, number).run(template, constraints)
     frame.save_registers()
@@ -50,7 +50,7 @@ def _assembly_of(call: Instruction) -> tuple[str, list[str]] | None:
 
 
 class _Expansion:
-    def __init__(self, frame: Frame, call: Instruction, number: int) -> None:
+    def __init__(self, frame: FunctionState, call: Instruction, number: int) -> None:
         self.frame = frame
         self.builder = frame.builder
         self.call = call
@@ -72,7 +72,7 @@ class _Expansion:
         for argument, constraint in zip(arguments, constraints[len(results) :], strict=True):
             self._bind(argument, constraint, outputs)
         tokens = Tokens(_REFERENCE.sub(self._spell, template), frame.module.name, self.place)
-        Body(frame, tokens, LineTable(frame.module, tokens)).read(END)
+        StatementReader(frame, tokens, LineTable(frame.module, tokens)).read(END)
         values = [self._result(register, type) for register, type in zip(outputs, results, strict=True)]
         if call.type.kind == types.STRUCT:
             whole: Value = self.builder.constants.zero(call.type)

@@ -6,9 +6,20 @@ from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from treadle.errors import ParseError
-from treadle.formats.ptx.frame import Frame, Register, Symbol, Variable, VectorRegister
+from treadle.formats.ptx.frame import FunctionState, Register, Symbol, Variable, VectorRegister
 from treadle.formats.ptx.special import OTHER_SPECIAL, special_register
-from treadle.formats.ptx.syntax import INDEX, NEGATION, OFFSET, TYPES, Group, Name, Number, Operand, refuse_extras
+from treadle.formats.ptx.syntax import (
+    INDEX,
+    NEGATION,
+    OFFSET,
+    SIGNED,
+    TYPES,
+    Group,
+    Name,
+    Number,
+    Operand,
+    refuse_extras,
+)
 from treadle.formats.ptx.tokens import Tokens
 from treadle.ir import opcodes as op
 from treadle.ir import types
@@ -23,7 +34,7 @@ _T = TypeVar("_T")
 class Operation:
     """`kinds` are the modifiers that name types, in order, and `type` is the first of them."""
 
-    def __init__(self, frame: Frame, tokens: Tokens, at: int, spelling: str, operands: list[Operand]) -> None:
+    def __init__(self, frame: FunctionState, tokens: Tokens, at: int, spelling: str, operands: list[Operand]) -> None:
         self.frame = frame
         self.builder = frame.builder
         self.tokens = tokens
@@ -34,7 +45,7 @@ class Operation:
         self.kinds = [word for word in words if word in TYPES]
         self.modifiers = [word for word in words if word not in TYPES]
         self.type = TYPES[self.kinds[0]] if self.kinds else VOID
-        self.signed = bool(self.kinds) and self.kinds[0][0] == "s"
+        self.signed = bool(self.kinds) and self.kinds[0] in SIGNED
         self.takes_wider_registers = self.name in ("ld", "ldu", "st", "cvt")
 
     def error(self, message: str, operand: Operand | None = None) -> ParseError:
@@ -184,7 +195,7 @@ class Operation:
 Lift = Callable[[Operation], Term | None]
 
 
-class Row:
+class Lifting:
     """Some instructions that are lifted alike. If `lift` gives a value, that goes to the first operand.
 
     `kinds` has, for each type that the instruction names, the choices for it with "|" between. `counts` are the

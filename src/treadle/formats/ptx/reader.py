@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from typing import Final
 
-from treadle.formats.ptx.body import Body, declare, declare_register, skip_pragma
+from treadle.formats.ptx.body import StatementReader, declare, declare_register, skip_pragma
 from treadle.formats.ptx.declarations import STORAGE, Signature, read_declarations, read_parameters
-from treadle.formats.ptx.frame import Frame, Scope, Variable
+from treadle.formats.ptx.frame import FunctionState, Scope, Variable
 from treadle.formats.ptx.instructions.control import leave
 from treadle.formats.ptx.lines import LineTable
 from treadle.formats.ptx.syntax import Name, read_count
@@ -124,7 +124,7 @@ class _Reader:
         tokens.expect(";")
         if not isinstance(alias, Function) or not alias.is_declaration or alias.value_type is not target.value_type:
             raise tokens.error("an alias must be a declared function of its target's type", at)
-        frame = Frame(_with_entry(alias), {})
+        frame = FunctionState(_with_entry(alias), {})
         frame.builder.loc = alias.loc
         call = frame.builder.call_through(alias.value_type, target, list(alias.arguments))
         call.site = call.site.with_attributes(self.signatures[alias].attributes_in(self.module))
@@ -204,8 +204,8 @@ class _Reader:
         tokens = self.tokens
         tokens.expect("{")
         self.lines.start(function)
-        frame = Frame(_with_entry(function), self.signatures)
-        body = Body(frame, tokens, self.lines)
+        frame = FunctionState(_with_entry(function), self.signatures)
+        body = StatementReader(frame, tokens, self.lines)
         body.locate()
         for result in signature.results:
             declare(frame, tokens, result)

@@ -24,6 +24,7 @@ TYPES: Final = {f"{kind}{bits}": types.integer(bits) for kind in "bus" for bits 
     "f16x2": types.vector(HALF, 2), "bf16x2": types.vector(BFLOAT, 2), "f32x2": types.vector(FLOAT, 2),
     "u16x2": types.vector(I16, 2), "s16x2": types.vector(I16, 2),
 }  # fmt: skip
+SIGNED: Final = frozenset("s2 s4 s8 s16 s32 s64 s16x2".split())
 SPACES: Final = {name: space for space, name in spaces.NAMES.items() if space != spaces.GENERIC} | {
     "shared::cta": spaces.SHARED,
     "param::entry": spaces.PARAM,

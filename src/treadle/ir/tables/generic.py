@@ -17,9 +17,7 @@ _KEPT: Final = op.HIDDEN | op.UNSAFE
 
 # signature, effects, the first LLVM that has them, names
 _FAMILIES: Final = [
-    ("I: I I #f64", 0, 11, "expect.with.probability"),
     ("F: F", 0, 0, "canonicalize"),
-    ("F: F", 0, 13, "arithmetic.fence"),
     ("{F,I}: F", 0, 17, "frexp"),
     ("{F,F}: F", 0, 20, "sincos"),
     ("{F,F}: F", 0, 21, "sincospi modf"),
@@ -36,11 +34,17 @@ _FAMILIES: Final = [
     ("P: P I", 0, 10, "ptrmask"),
     ("p0: p0 I", op.READS | op.UNSAFE, 0, "load.relative"),
     ("P: P", 0, 16, "threadlocal.address"),
-    ("P: P", 0, 0, "strip.invariant.group"),
-    ("P: P", _KEPT, 0, "launder.invariant.group"),
     ("I: P #i1 #i1 #i1", 0, 0, "objectsize"),
     ("i1: T", op.CONVERGENT, 8, "is.constant"),
     ("I:", 0, 11, "vscale"),
+    ("I: metadata", _KEPT, 0, "read_register"),
+    ("void: metadata I", _KEPT, 0, "write_register"),
+    ("i64:", _KEPT, 0, "readcyclecounter"),
+    ("i64:", _KEPT, 19, "readsteadycounter"),
+    ("void:", op.ANYTHING, 0, "trap debugtrap"),
+    ("void: #i8", op.ANYTHING, 12, "ubsantrap"),
+]
+_HINTS: Final = [
     ("void:", 0, 0, "donothing"),
     ("void: P", _READS | _WRITES, 0, "lifetime.start lifetime.end"),
     ("p0: #i64 P", _READS | _WRITES, 0, "invariant.start"),
@@ -48,12 +52,12 @@ _FAMILIES: Final = [
     ("void: i1", _KEPT, 0, "assume"),
     ("void: metadata", _KEPT, 12, "experimental.noalias.scope.decl"),
     ("void:", _KEPT, 0, "sideeffect"),
-    ("I: metadata", _KEPT, 0, "read_register"),
-    ("void: metadata I", _KEPT, 0, "write_register"),
-    ("i64:", _KEPT, 0, "readcyclecounter"),
-    ("i64:", _KEPT, 19, "readsteadycounter"),
-    ("void:", op.ANYTHING, 0, "trap debugtrap"),
-    ("void: #i8", op.ANYTHING, 12, "ubsantrap"),
+]
+_IDENTITIES: Final = [
+    ("I: I I #f64", 0, 11, "expect.with.probability"),
+    ("F: F", 0, 13, "arithmetic.fence"),
+    ("P: P", 0, 0, "strip.invariant.group"),
+    ("P: P", _KEPT, 0, "launder.invariant.group"),
 ]
 # signature, the first LLVM that has them, names, which are also C's
 _LIBRARY: Final = [
@@ -98,7 +102,7 @@ def _bits() -> list[Intrinsic]:
         Intrinsic("llvm.abs", "I: I #i1", since=12, cost=1, evaluate=_magnitude),
         Intrinsic("llvm.fshl", "I: I I I", since=9, cost=1, evaluate=partial(_funnel, True)),
         Intrinsic("llvm.fshr", "I: I I I", since=9, cost=1, evaluate=partial(_funnel, False)),
-        Intrinsic("llvm.expect", "I: I I", evaluate=lambda x, bits: x[0]),
+        Intrinsic("llvm.expect", "I: I I", is_identity=True, evaluate=lambda x, bits: x[0]),
     ]
 
 
@@ -187,14 +191,16 @@ def _memory() -> list[Intrinsic]:
         Intrinsic("llvm.va_copy", "void: P P", op.ANYTHING, overloaded_since=19),
         Intrinsic("llvm.stacksave", "P:", op.ANYTHING, overloaded_since=18),
         Intrinsic("llvm.stackrestore", "void: P", op.ANYTHING, overloaded_since=18),
-        Intrinsic("llvm.prefetch", "void: P #i32 #i32 #i32", _KEPT | op.READS, overloaded_since=10),
+        Intrinsic("llvm.prefetch", "void: P #i32 #i32 #i32", _KEPT | op.READS, overloaded_since=10, is_hint=True),
     ]
 
 
 def rows() -> list[Intrinsic]:
     found = [*_bits(), *_integers("llvm.s", True), *_integers("llvm.u", False), *_floats(), *_memory()]
-    for signature, effects, since, names in _FAMILIES:
-        found += [Intrinsic(f"llvm.{name}", signature, effects, since=since) for name in names.split()]
+    for families, hint, identity in ((_FAMILIES, False, False), (_HINTS, True, False), (_IDENTITIES, False, True)):
+        for words, effects, since, names in families:
+            for n in names.split():
+                found.append(Intrinsic(f"llvm.{n}", words, effects, since=since, is_hint=hint, is_identity=identity))
     for signature, since, names in _LIBRARY:
         found += [Intrinsic(f"llvm.{n}", signature, since=since, c_name=n, needs_library=True) for n in names.split()]
     return found

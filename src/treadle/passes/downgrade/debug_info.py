@@ -120,11 +120,8 @@ def _renamed(item: MDLiteral, family: str, version: int) -> MDLiteral:
         raise refusal(item.text, version, NOWHERE)
     if family == "flags":
         return MDLiteral(str(number & _at(_KNOWN_FLAGS, version)))
-    return (
-        item
-        if number <= (0x1F if family == "language" else 0x10 if family == "encoding" else 0x43)
-        else MDLiteral(str(number))
-    )
+    last_named = {"language": 0x1F, "encoding": 0x10}.get(family, 0x43)
+    return item if number <= last_named else MDLiteral(str(number))
 
 
 def _unpack_flags(subprogram: MDNode) -> None:

@@ -118,8 +118,8 @@ class _Constants:
         if type in self._checked:
             return
         self._checked.add(type)
-        since = 16 if type.kind == types.TARGET else 12 if type.scalable or type is types.X86_AMX else 0
-        if self.version < (11 if type is types.BFLOAT else since):
+        added = {16: type.kind == types.TARGET, 12: type.scalable or type is types.X86_AMX, 11: type is types.BFLOAT}
+        if any(applies and self.version < since for since, applies in added.items()):
             raise refusal(f"the type {type}", self.version, loc)
         for part in [type.element, *type.fields]:
             self._check(part, loc)

@@ -6,25 +6,26 @@ from typing import Final
 
 from treadle.ir import opcodes as op
 from treadle.ir.constants import FALSE, ConstantInt
+from treadle.ir.intrinsics import Intrinsic
 from treadle.ir.types import I8, I32, Type, integer
 from treadle.ir.values import Instruction, Value
 from treadle.passes.legalise.legality import Legality
 from treadle.passes.legalise.maker import Maker
 
 _EXTREMES: Final = {"smin": op.SLT, "smax": op.SGT, "umin": op.ULT, "umax": op.UGT}
-_ARITHMETIC: Final = {"add": op.ADD, "sub": op.SUB, "mul": op.MUL}
+_ORDERS: Final = {True: (op.SGT, op.SLT), False: (op.UGT, op.ULT)}  # by whether they are signed
+_REVERSALS: Final = ("bitreverse", "bswap")
 _BIT_COUNTS: Final = ("ctpop", "ctlz", "cttz", "bitreverse", "bswap")
 
 
-def expand_integer_intrinsic(make: Maker, legality: Legality, name: str, call: Instruction) -> Value | None:
-    """`name` is without "llvm."."""
-    first, second = call.operands[0], call.operands[1]
+def expand_integer_intrinsic(make: Maker, legality: Legality, row: Intrinsic, call: Instruction) -> Value | None:
+    name, first, second = row.name.removeprefix("llvm."), call.operands[0], call.operands[1]
     if name in _EXTREMES:
         wider = legality.container(first.type)
-        if wider is first.type or not legality.supports(f"llvm.{name}", wider):
+        if wider is first.type or not legality.supports(row.name, wider):
             return make.choose(make.test(_EXTREMES[name], first, second), first, second)
-        arguments = [make.resize(each, wider, name[0] == "s") for each in (first, second)]
-        return make.resize(make.call_on(f"llvm.{name}", arguments), first.type)
+        arguments = [make.resize(each, wider, row.is_signed) for each in (first, second)]
+        return make.resize(make.call_on(row.name, arguments), first.type)
     if name == "abs":
         return _magnitude(make, first)
     if name in _BIT_COUNTS:
@@ -32,24 +33,23 @@ def expand_integer_intrinsic(make: Maker, legality: Legality, name: str, call: I
     if name == "fshl" or name == "fshr":
         return _funnel(make, name == "fshl", first, second, call.operands[2])
     if name == "scmp" or name == "ucmp":
-        above, below = [make.test(_EXTREMES[name[0] + end], first, second) for end in ("max", "min")]
+        above, below = [make.test(each, first, second) for each in _ORDERS[row.is_signed]]
         return make.choose(below, make.integer(call.type, -1), make.resize(above, call.type))
     if name.endswith(".with.overflow"):
-        return make.structure(call.type, _checked(make, name[:4], first, second))
-    return _saturating(make, name[:4], first, second) if name.endswith(".sat") else None
+        return make.structure(call.type, _checked(make, row, first, second))
+    return _saturating(make, row, first, second) if name.endswith(".sat") else None
 
 
 def _magnitude(make: Maker, value: Value) -> Value:
     return make.choose(make.test(op.SLT, value, 0), make.subtract_from(0, value), value)
 
 
-def _checked(make: Maker, name: str, left: Value, right: Value) -> list[Value]:
-    """The wrapped result of "sadd" or its kin, and whether that differs from the true one."""
-    signed, type = name[0] == "s", left.type
-    if name[1:] == "shl":
+def _checked(make: Maker, row: Intrinsic, left: Value, right: Value) -> list[Value]:
+    """The wrapped result of the row's operator, and whether that differs from the true one."""
+    opcode, signed, type = row.opcode, row.is_signed, left.type
+    if opcode == op.SHL:
         result = make.shl(left, right)
         return [result, make.test(op.NE, make.apply(op.ASHR if signed else op.LSHR, result, right), left)]
-    opcode = _ARITHMETIC[name[1:]]
     if opcode == op.MUL:
         double = integer(2 * type.bits)
         product = make.mul(make.resize(left, double, signed), make.resize(right, double, signed))
@@ -62,11 +62,11 @@ def _checked(make: Maker, name: str, left: Value, right: Value) -> list[Value]:
     return [result, make.test(op.SLT, make.and_(make.xor(result, left), other), 0)]
 
 
-def _saturating(make: Maker, name: str, left: Value, right: Value) -> Value:
-    result, overflows = _checked(make, name, left, right)
+def _saturating(make: Maker, row: Intrinsic, left: Value, right: Value) -> Value:
+    result, overflows = _checked(make, row, left, right)
     top = left.type.bits - 1
-    limit = make.like(left, 0 if name == "usub" else -1)
-    if name[0] == "s":  # an overflow always goes further in the direction of the left operand's sign
+    limit = make.like(left, 0 if row.opcode == op.SUB else -1)
+    if row.is_signed:  # an overflow always goes further in the direction of the left operand's sign
         limit = make.xor(make.ashr(left, top), (1 << top) - 1)
     return make.choose(overflows, limit, result)
 
@@ -96,7 +96,7 @@ def _bitwise(make: Maker, legality: Legality, name: str, value: Value) -> Value 
         result = _count(make, name, make.or_(held, 1 << type.bits) if name == "cttz" else held)
         if name == "ctlz":
             result = make.sub(result, spare)
-        return make.resize(make.lshr(result, spare) if name[0] == "b" else result, type)
+        return make.resize(make.lshr(result, spare) if name in _REVERSALS else result, type)
     if name == "cttz" and legality.supports("llvm.bitreverse", type):
         return make.leading_zeros(make.call_on("llvm.bitreverse", [value]))
     if type.bits == 32:
@@ -105,7 +105,7 @@ def _bitwise(make: Maker, legality: Legality, name: str, value: Value) -> Value 
     part = widest if type.bits > widest.bits and legality.supports(full_name, widest) else I32
     pieces = make.repack([value], [part] * (type.bits // part.bits))
     results = [_count(make, name, piece) for piece in pieces]
-    if name[0] == "b":
+    if name in _REVERSALS:
         return make.repack(results[::-1], [type])[0]
     if name == "cttz":
         pieces.reverse()

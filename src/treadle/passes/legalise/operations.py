@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Final
-
 from treadle.ir import opcodes as op
 from treadle.ir.constants import FALSE, TRUE, ConstantFloat, ConstantInt
+from treadle.ir.intrinsics import Intrinsic
 from treadle.ir.layout import DataLayout
-from treadle.ir.module import Function, intrinsic_name
+from treadle.ir.module import Function, intrinsic_name, intrinsic_of
 from treadle.ir.types import BFLOAT, FLOAT, HALF, I1, I32, VOID, Type, integer
 from treadle.ir.values import Instruction, Value
 from treadle.passes.legalise.accesses import Access, is_legal_access
@@ -17,14 +16,6 @@ from treadle.passes.legalise.integers import expand_division, expand_integer_int
 from treadle.passes.legalise.legality import Legality, legality_of
 from treadle.passes.legalise.maker import Maker
 from treadle.passes.manager import Context
-
-_HINTS: Final = (
-    "lifetime.start lifetime.end invariant.start invariant.end assume experimental.noalias.scope.decl sideeffect "
-    "donothing prefetch"
-).split()
-_IDENTITIES: Final = (
-    "expect expect.with.probability arithmetic.fence launder.invariant.group strip.invariant.group"
-).split()
 
 
 def is_generic(name: str) -> bool:
@@ -103,13 +94,13 @@ def _replace(inst: Instruction, result: Value | None) -> None:
 def expand_operation(make: Maker, legality: Legality, inst: Instruction) -> Value | None:
     """The instruction's value, if it has one."""
     opcode, first = inst.opcode, inst.operands[0]
-    name = intrinsic_name(inst) or op.TABLE[opcode].name
+    row, name = intrinsic_of(inst), intrinsic_name(inst) or op.TABLE[opcode].name
     if opcode == op.LOAD or opcode == op.STORE:
         return Access(make, legality, inst).in_integers()
-    if name[5:] in _HINTS:
+    if row is not None and row.is_hint:
         return None if inst.type is VOID else make.constants.zero(inst.type)
-    if opcode == op.CALL:
-        found = _intrinsic(make, legality, name[5:], inst)
+    if row is not None:
+        found = _intrinsic(make, legality, row, inst)
     elif op.is_float_conversion(opcode):
         found = expand_conversion(make, legality, opcode, first, inst.type)
     elif first.type.is_float:
@@ -151,9 +142,9 @@ def _addressing(make: Maker, inst: Instruction) -> Value:
     return make.insert(inst.copy([make.resize(operands[0], index)]))
 
 
-def _intrinsic(make: Maker, legality: Legality, name: str, call: Instruction) -> Value | None:
-    first = call.operands[0]
-    if name in _IDENTITIES:
+def _intrinsic(make: Maker, legality: Legality, row: Intrinsic, call: Instruction) -> Value | None:
+    name, first = row.name.removeprefix("llvm."), call.operands[0]
+    if row.is_identity:
         return first
     if name == "is.constant":
         return TRUE if isinstance(first, (ConstantInt, ConstantFloat)) else FALSE
@@ -171,4 +162,4 @@ def _intrinsic(make: Maker, legality: Legality, name: str, call: Instruction) ->
         return make.cast(op.FPEXT, half, call.type)
     if first.type.is_float:
         return expand_float(make, legality, name, call)
-    return expand_integer_intrinsic(make, legality, name, call) if first.type.is_int else None
+    return expand_integer_intrinsic(make, legality, row, call) if first.type.is_int else None

@@ -22,7 +22,7 @@ from treadle.simulator.code.expressions import Expressions
 from treadle.simulator.machine import Machine
 from treadle.simulator.numeric.formats import Array
 from treadle.simulator.state import atomics
-from treadle.simulator.state.races import Access
+from treadle.simulator.state.races import MemoryAccess
 from treadle.simulator.state.threads import spread
 
 _EXPECTED: Final = 20
@@ -46,7 +46,7 @@ def _wait(x: Expressions, spare: int) -> list[int]:
 
 def _copy(x: Expressions, call: Instruction, row: CopyIntrinsic) -> list[int]:
     size = row.size
-    reading = Access(call.loc, "reads", spaces.GLOBAL, size, size, 4, tuple(range(size // 4)))
+    reading = MemoryAccess(call.loc, "reads", spaces.GLOBAL, size, size, 4, tuple(range(size // 4)))
     writing = replace(reading, verb="writes", space=spaces.SHARED)
     zeros = [np.zeros(1, np.uint32)] * (size // 4)
 
@@ -80,8 +80,8 @@ def _arrived(word: Array, change: Array) -> Array:
     return np.where(after & _COUNT, after, after + (1 << _PHASE) + (after >> _EXPECTED & _COUNT))
 
 
-def _barrier_access(call: Instruction, row: BarrierIntrinsic, verb: str, strong: bool = True) -> Access:
-    return Access(call.loc, verb, row.space, 8, 8, 8, strong=strong, observes=verb == "reads")
+def _barrier_access(call: Instruction, row: BarrierIntrinsic, verb: str, strong: bool = True) -> MemoryAccess:
+    return MemoryAccess(call.loc, verb, row.space, 8, 8, 8, strong=strong, observes=verb == "reads")
 
 
 def _second(x: Expressions, call: Instruction) -> int:

@@ -23,7 +23,7 @@ from treadle.simulator.code.expressions import Expressions
 from treadle.simulator.machine import Machine
 from treadle.simulator.numeric.formats import Array
 from treadle.simulator.numeric.functions import FUNCTIONS, PAIRS, combiner
-from treadle.simulator.state.races import Access
+from treadle.simulator.state.races import MemoryAccess
 from treadle.simulator.state.regions import WINDOWS, base_of
 from treadle.simulator.waiting import lane_bits
 
@@ -80,10 +80,10 @@ def _is_in_space(x: Expressions, call: Instruction) -> list[int]:
     return [x.emit.compute(lambda at: (at >= start) & (at < end if end else True), x.of(call.operands[0]), I1)]
 
 
-def _bytes_at(x: Expressions, call: Instruction, index: int, verb: str) -> Access:
+def _bytes_at(x: Expressions, call: Instruction, index: int, verb: str) -> MemoryAccess:
     align = call.site.attributes.parameter(index).number("align") or 1
     space, volatile = call.operands[index].type.space, bool(_literal(call.operands[3]))
-    return Access(call.loc, verb, space, 1, align, 1, strong=volatile)
+    return MemoryAccess(call.loc, verb, space, 1, align, 1, strong=volatile)
 
 
 def _copy(x: Expressions, call: Instruction) -> list[int]:
@@ -130,7 +130,7 @@ def _restore_stack(x: Expressions, call: Instruction) -> list[int]:
     return []
 
 
-def pointer_access(x: Expressions, verb: str, address: Value) -> Access:
+def pointer_access(x: Expressions, verb: str, address: Value) -> MemoryAccess:
     return access_for(x.emit, verb, address.type.space, PTR, x.emit.layout.align_of(PTR))
 
 
@@ -154,12 +154,7 @@ def _zeros(x: Expressions, call: Instruction) -> list[int]:
 
 
 _RULES: Final[dict[str, Rule]] = {
-    **_named("lifetime.start lifetime.end invariant.start invariant.end is.constant donothing sideeffect", _zeros),
-    **_named("assume prefetch va_end experimental.noalias.scope.decl", _zeros),
-    **_named(
-        "expect expect.with.probability canonicalize arithmetic.fence launder.invariant.group strip.invariant.group",
-        lambda x, call: x.of(call.operands[0]),
-    ),
+    **_named("is.constant va_end", _zeros),
     **_named("memcpy memcpy.inline memmove", _copy),
     **_named("memset memset.inline", _fill),
     **_named("trap debugtrap ubsantrap", _trap),
@@ -197,12 +192,17 @@ def _routine(x: Expressions, call: Instruction, name: str) -> list[int]:
 
 def translate_call(x: Expressions, call: Instruction, callee: Function) -> list[int]:
     """A call of a function that has no body."""
-    name = callee.name if callee.intrinsic is None else callee.intrinsic.name
+    row = callee.intrinsic
+    name = callee.name if row is None else row.name
+    if row is not None and row.is_hint:
+        return _zeros(x, call)
+    if (row is not None and row.is_identity) or name == "llvm.canonicalize":
+        return x.of(call.operands[0])
     if name in _RULES:
         return _RULES[name](x, call)
     if name in FUNCTIONS or name in PAIRS:
         return _lanewise(x, call, name)
-    if callee.intrinsic is not None and name.startswith("llvm.vector.reduce."):
+    if row is not None and name.startswith("llvm.vector.reduce."):
         return _reduce(x, call, name.rpartition(".")[2])
     if name in library.ROUTINES:
         return _routine(x, call, name)

@@ -18,7 +18,7 @@ from treadle.simulator.code.expressions import Expressions
 from treadle.simulator.machine import Machine
 from treadle.simulator.numeric.formats import Array
 from treadle.simulator.numeric.fragments import Product, places
-from treadle.simulator.state.races import Access
+from treadle.simulator.state.races import MemoryAccess
 from treadle.simulator.state.taint import Held, Tainted, joined, picked, plain, tainted
 from treadle.simulator.state.threads import spread
 
@@ -61,7 +61,7 @@ def _registers(emit: Emitter, pieces: list[int], type: types.Type) -> list[int]:
 def _load_tiles(x: Expressions, call: Instruction, row: MatrixIntrinsic) -> list[int]:
     """ldmatrix: each of the first lanes reads a row of 16 bytes, and eight rows make a tile."""
     tiles, unit = len(call.type.fields) or 1, 2 if row.is_transposed else 4
-    access = Access(call.loc, "reads", call.operands[0].type.space, 16, 16, unit, tuple(range(16 // unit)))
+    access = MemoryAccess(call.loc, "reads", call.operands[0].type.space, 16, 16, unit, tuple(range(16 // unit)))
     group, member = np.divmod(np.arange(WARP_SIZE), 4)
     # For each piece of the result, the row that each lane takes it from, and which piece of that row.
     within = [(2 * member + half, group) for half in (0, 1)] if row.is_transposed else [(group, member)]
@@ -87,7 +87,7 @@ def _move_fragment(x: Expressions, call: Instruction, row: MatrixIntrinsic) -> l
     if row.is_transposed != (fragment.role == "b"):
         line, along, length = along, line, fragment.rows
     count = line.shape[1]
-    access = Access(call.loc, "writes" if is_store else "reads", given[0].type.space, unit, unit, unit)
+    access = MemoryAccess(call.loc, "writes" if is_store else "reads", given[0].type.space, unit, unit, unit)
     inputs = [x.one(given[0]), x.one(given[-1]) if row.takes_stride else emit.number(types.I32, length)]
 
     def reach(machine: Machine, address: Array, stride: Array) -> tuple[Array, Array]:

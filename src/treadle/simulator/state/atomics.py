@@ -9,8 +9,8 @@ import numpy as np
 
 from treadle.ir.gpu import spaces
 from treadle.simulator.numeric.formats import UNSIGNED, Array, DType, Operator, as_bits
-from treadle.simulator.state.memory import Memory, reassembled
-from treadle.simulator.state.races import Access
+from treadle.simulator.state.memory import DeviceMemory, reassembled
+from treadle.simulator.state.races import MemoryAccess
 from treadle.simulator.state.taint import plain
 from treadle.simulator.state.threads import groups, spread
 
@@ -86,12 +86,12 @@ def comparing(memory: Array, cells: Array, expected: Array, values: Array) -> Ar
 
 @dataclass(frozen=True)
 class Atomic:
-    access: Access
+    access: MemoryAccess
     dtype: DType
     turns: Turns
     flushes: bool  # whether it is a sum of floats, which a GPU flushes in global memory and not in shared
 
-    def run(self, memory: Memory, lanes: Array, address: Array, operands: list[Array]) -> tuple[Array, bool]:
+    def run(self, memory: DeviceMemory, lanes: Array, address: Array, operands: list[Array]) -> tuple[Array, bool]:
         """What each lane found, and whether memory changed."""
         access, olds, changed = self.access, [], False
         parts = memory.locate(access, lanes, address)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from treadle.simulator.numeric.formats import Array
-from treadle.simulator.state.races import Access, RaceDetector
+from treadle.simulator.state.races import MemoryAccess, RaceDetector
 from treadle.simulator.state.regions import Region
 from treadle.simulator.state.threads import Batch, spread, where
 
@@ -16,7 +16,7 @@ from treadle.simulator.state.threads import Batch, spread, where
 class _Copy:
     """One instruction's, for some lanes: where each writes in the region's data, and the number of its group."""
 
-    access: Access
+    access: MemoryAccess
     region: Region
     lanes: Array
     index: Array
@@ -37,7 +37,7 @@ class Copies:
         self._started = 0
         self._committed = np.zeros(batch.size, np.int64)  # how many groups each lane has closed
 
-    def start(self, access: Access, region: Region, lanes: Array, index: Array) -> None:
+    def start(self, access: MemoryAccess, region: Region, lanes: Array, index: Array) -> None:
         self._started += 1
         index = spread(index, len(lanes))
         self._pending[self._started] = _Copy(access, region, lanes, index, self._committed[lanes])
@@ -63,7 +63,7 @@ class Copies:
                 if done.all():
                     del self._pending[number]
 
-    def check(self, access: Access, region: Region, lanes: Array, index: Array) -> None:
+    def check(self, access: MemoryAccess, region: Region, lanes: Array, index: Array) -> None:
         """Reports an access of what a copy may still be writing."""
         found = self.marks[region].take(_words(index, access.size), mode="clip").max(1)
         if found.any():

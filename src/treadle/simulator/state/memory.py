@@ -12,7 +12,7 @@ from treadle.ir.layout import power_of_two_above
 from treadle.ir.metadata import Location
 from treadle.simulator.numeric.formats import UNSIGNED, Array
 from treadle.simulator.state.copies import Copies
-from treadle.simulator.state.races import Access, RaceDetector
+from treadle.simulator.state.races import MemoryAccess, RaceDetector
 from treadle.simulator.state.regions import AddressSpace, Region, base_of
 from treadle.simulator.state.taint import Held, Tainted, joined, picked, plain, tainted
 from treadle.simulator.state.threads import Batch, groups, spread, where
@@ -21,7 +21,7 @@ Part = tuple[Region, Array | None, Array, Array]
 """A region, which of the lanes reach it (None for all), those lanes, and where in its data each one's access starts."""
 
 
-class Memory:
+class DeviceMemory:
     """For one batch. Without a race detector, nothing is checked but bounds and alignment."""
 
     def __init__(self, addresses: AddressSpace, stack: Region, batch: Batch, races: RaceDetector | None) -> None:
@@ -36,7 +36,7 @@ class Memory:
         self.changed = False  # whether anything but a register may have changed since the machine last looked
         stack.stride = 16
 
-    def locate(self, access: Access, lanes: Array, address: Array) -> list[Part]:
+    def locate(self, access: MemoryAccess, lanes: Array, address: Array) -> list[Part]:
         flat = address.view(np.int64) if address.itemsize == 8 else address.astype(np.int64)
         base = base_of(access.space)
         if len(flat) == 1:
@@ -59,7 +59,7 @@ class Memory:
         region = self.addresses.at(address)
         return region if region is not None and region.lead <= address - region.start <= region.size - size else None
 
-    def _scattered(self, access: Access, lanes: Array, flat: Array) -> list[Part]:
+    def _scattered(self, access: MemoryAccess, lanes: Array, flat: Array) -> list[Part]:
         parts: list[Part] = []
         for number, chosen in groups(np.searchsorted(self.addresses.starts, flat, "right")):
             region = self.addresses.regions[number - 1]
@@ -69,7 +69,7 @@ class Memory:
             parts.append((region, chosen, lanes[chosen], self._index(access, region, lanes[chosen], offset)))
         return parts
 
-    def _index(self, access: Access, region: Region, lanes: Array, offset: Array) -> Array:
+    def _index(self, access: MemoryAccess, region: Region, lanes: Array, offset: Array) -> Array:
         if not region.is_in(access.space):
             what = f"{access.verb} {region.label} through a {spaces.NAMES.get(access.space, 'global')} address"
             raise self.batch.fault("out-of-bounds", access.loc, lanes[0], what)
@@ -89,7 +89,7 @@ class Memory:
             self.copies.check(access, region, lanes, index)
         return index
 
-    def _require(self, access: Access, lanes: Array, flat: Array, inside: Array) -> None:
+    def _require(self, access: MemoryAccess, lanes: Array, flat: Array, inside: Array) -> None:
         if not inside.all():
             first = int(np.argmin(inside))
             address, lane = int(flat[first]), int(lanes[first])
@@ -98,7 +98,7 @@ class Memory:
             outside = "which is in no buffer" if region is None else f"outside its {size} bytes"
             raise self.batch.fault("out-of-bounds", access.loc, lane, f"{self._describe(access, address)}, {outside}")
 
-    def _describe(self, access: Access, address: int) -> str:
+    def _describe(self, access: MemoryAccess, address: int) -> str:
         region = self.addresses.nearest(address, access.space)
         amount = f"{access.verb} {access.size} byte{'s' * (access.size != 1)}"
         if region is None:
@@ -109,12 +109,12 @@ class Memory:
         """The race detector, if a race is possible there."""
         return None if region.space == spaces.LOCAL or region.read_only else self.races
 
-    def load(self, access: Access, lanes: Array, address: Array) -> list[Held]:
+    def load(self, access: MemoryAccess, lanes: Array, address: Array) -> list[Held]:
         parts = self.locate(access, lanes, address)
         loaded = [self._load_part(access, part) for part in parts]
         return loaded[0] if len(parts) == 1 else [reassembled(parts, pieces) for pieces in zip(*loaded, strict=True)]
 
-    def _load_part(self, access: Access, part: Part) -> list[Held]:
+    def _load_part(self, access: MemoryAccess, part: Part) -> list[Held]:
         region, _, lanes, index = part
         if races := self.watcher(region):
             races.check(access, region, lanes, index)
@@ -129,7 +129,7 @@ class Memory:
             for o, x in zip(access.offsets, values, strict=True)
         ]
 
-    def marked(self, access: Access, region: Region, cells: Array, value: Array) -> Held:
+    def marked(self, access: MemoryAccess, region: Region, cells: Array, value: Array) -> Held:
         """A value from these units of a region, with the bits of it that are uninitialised."""
         mask = None if region.unknown is None else region.unknown.view(UNSIGNED[access.unit]).take(cells)
         if mask is None or not mask.any():
@@ -140,13 +140,13 @@ class Memory:
             origin = region.origins.reshape(-1, access.unit)[cells].max(1)
         return tainted(value, mask.astype(np.uint64), origin)
 
-    def require_writable(self, access: Access, part: Part) -> None:
+    def require_writable(self, access: MemoryAccess, part: Part) -> None:
         if part[0].read_only:
             what = f"{access.verb} {part[0].label}, which is read-only"
             raise self.batch.fault("out-of-bounds", access.loc, part[2][0], what)
 
     def store(
-        self, access: Access, lanes: Array, address: Array, pieces: Sequence[Held], copying: bool = False
+        self, access: MemoryAccess, lanes: Array, address: Array, pieces: Sequence[Held], copying: bool = False
     ) -> None:
         """A copy may hold padding, so it draws a report only for a lane whose every piece is uninitialised."""
         self.changed = True

@@ -1,8 +1,20 @@
 """Which accesses of other threads each lane is known to come after.
 
-Time counts the accesses made so far, by any lanes. Knowledge is then a time: "all that those threads did before it".
-Whole-block barriers and warp operations keep such times in arrays. Fences with atomics, and barriers for a part of a
-block, pass them through `Channel`s, which are searched only when the arrays leave two accesses unordered.
+Time counts the accesses made so far, by any lanes. What a lane knows of some threads is one time: it comes after all
+that they did before then. A barrier of the whole block sets that time for the block, and a warp operation for the warp
+or for pairs of its lanes. Those times are kept in arrays, and settle nearly every question.
+
+Fences with atomics, and barriers for a part of a block, pass such times through a `Channel`. A writer *publishes* what
+it knew at its fence, and a reader notes in its *view* when it read the channel. Nothing is copied to the reader: the
+channels are searched only when the arrays leave two accesses unordered.
+
+An example, with threads A and B in different blocks:
+
+    time 5   A writes x
+             A fences                 A's knowledge is saved: all that A did before time 6
+    time 6   A sets a flag            the flag's channel gets the fact (A, before 6), published at 7
+    time 7   B reads the flag         B's view gets (that channel, read at 8)
+    time 8   B reads x                the fact was published by 8 and covers time 5, so B comes after A's write
 """
 
 from __future__ import annotations
@@ -28,8 +40,9 @@ _Entry = tuple[int, int, int]  # when it was published, the time that it tells o
 class Channel:
     """What has been released through one location or barrier.
 
-    `facts` is keyed by a thread, warp or block of the grid. `links` is keyed by another channel and the block that
-    had read it, and its times say when.
+    `facts` says, for a thread, warp or block of the grid, up to what time its accesses are covered. `links` makes
+    the order transitive: it has the channels that the publishers had read, each with the block that read it, and
+    its times say when they did.
     """
 
     facts: dict[tuple[int, int], list[_Entry]] = field(default_factory=dict)
@@ -45,6 +58,7 @@ def _note(entries: list[_Entry], entry: _Entry) -> None:
 
 
 def _told(entries: list[_Entry], read_at: int, block: int) -> int:
+    """The time that a reader in a block learnt from these entries, or 0."""
     for published, time, scope in reversed(entries):
         if published <= read_at and scope in (_EVERYWHERE, block):
             return time
@@ -90,6 +104,7 @@ class Ordering:
             self._share_views(lanes, warps << 32 | members)
 
     def _share_views(self, lanes: Array, teams: Array) -> None:
+        """Lanes that meet learn of the channels that any of them has read."""
         if len(self._views) == 1:
             return
         views = self._view_of[lanes]
@@ -127,6 +142,7 @@ class Ordering:
         return bool(self._fences)
 
     def _publish(self, channel: Channel, lane: int, known: list[int], wide: bool) -> None:
+        """Adds a row of `_knowledge` to a channel. Unless it is `wide`, only the lane's own block may learn it."""
         thread = self.batch.first_thread + lane
         block = thread // self.batch.width
         scope = _EVERYWHERE if wide else block
@@ -153,7 +169,7 @@ class Ordering:
                     entries.append((self.now, self.now, _EVERYWHERE if wide else block))
 
     def _relay(self, warp: int, wide: bool) -> Channel:
-        """What the threads that a warp has met had fenced when it met them."""
+        """A channel with what other threads had fenced before they met this warp, whose writes then release it."""
         block, width = warp * WARP_SIZE // self.batch.width, self.batch.width
         key = (wide, warp, int(max(self._warps[warp], self._blocks[block])))
         if key not in self._relays:

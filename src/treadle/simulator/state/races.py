@@ -1,8 +1,20 @@
 """Finds two accesses that conflict and that nothing orders.
 
-An access is stamped with its time and lane. Each region keeps a history for each kind of access, and a new access is
-checked against the kinds that it conflicts with. A history is only a log until something has to be checked against
-it, so reading what nobody writes, or what was written before the last barrier, costs almost nothing.
+Two accesses conflict if different threads make them to the same byte, one of them writes, and they are not both
+*strong* (atomic or volatile). That makes four *kinds* of access: read or write, weak or strong.
+
+Every access gets a *stamp*, which packs its time and its lane into one integer; zero means no access. Memory is cut
+into *cells*, and for each kind a *history* holds stamps for every cell. A new access is compared with the stamps of the
+kinds that it conflicts with, and `ordering` says whether its lane is known to come after each of them. A history is
+only a log until something has to be checked against it, so reading what nobody writes costs almost nothing.
+
+An example, in one block, with a shared word x:
+
+    time 1   lane 0 writes x     x's cell in the history of writes gets the stamp (1, lane 0)
+             a barrier           the block now knows all that it did before time 2
+    time 2   lane 40 reads x     it meets (1, lane 0), and 1 is before 2: ordered. The read is logged
+    time 3   lane 0 writes x     the log of reads is folded into stamps. It meets (2, lane 40), and 2 is not before 2,
+                                 so this is a race. A second barrier would have moved the block's time to 3
 """
 
 from __future__ import annotations
@@ -30,7 +42,7 @@ _LOG_LIMIT: Final = 1 << 21  # addresses
 
 
 @dataclass(frozen=True)
-class Access:
+class MemoryAccess:
     """An instruction that reaches memory. It moves pieces of `unit` bytes, at `offsets` counted in those."""
 
     loc: Location
@@ -49,7 +61,11 @@ class Access:
 
 
 class _History:
-    """For each cell, the latest access and, of the others that it does not follow, the one from farthest away."""
+    """The accesses of one kind to one region.
+
+    Many threads may read a cell, and there is room for two stamps: `stamps[0]` has the latest, and `stamps[1]` the
+    other thread's that a later access is least likely to be ordered after. `log` has what is in neither yet.
+    """
 
     def __init__(self) -> None:
         self.log: list[tuple[int, Array, Array]] = []  # time, lanes, bytes
@@ -59,7 +75,7 @@ class _History:
 
 
 class _Shadow:
-    """A region's histories. A cell is as wide as the region's accesses allow."""
+    """A region's histories, by kind. A cell has `1 << shift` bytes: 16 at first, and fewer once an access needs it."""
 
     def __init__(self, size: int) -> None:
         self.size = size
@@ -67,7 +83,7 @@ class _Shadow:
         self.histories: dict[int, _History] = {}
         self.channels: dict[int, Channel] = {}
 
-    def refine(self, access: Access) -> None:
+    def refine(self, access: MemoryAccess) -> None:
         shift = min(access.align, access.size & -access.size).bit_length() - 1
         if shift < self.shift:
             for history in self.histories.values():
@@ -88,7 +104,7 @@ class RaceDetector:
 
     def __init__(self, batch: Batch, allows_replicas: bool) -> None:
         self.allows_replicas = allows_replicas
-        self._accesses = [Access(NOWHERE, "reads", 0, 0, 0, 0)]  # by time, which starts at 1
+        self._accesses = [MemoryAccess(NOWHERE, "reads", 0, 0, 0, 0)]  # by time, which starts at 1
         self._starts: list[tuple[int, int]] = [(1, 0)]  # each batch's first time and first thread
         self._shadows: dict[Region, _Shadow] = {}
         self.ordering = Ordering(batch, 1)
@@ -98,14 +114,14 @@ class RaceDetector:
         self.ordering = Ordering(batch, self.ordering.now)
         self._starts.append((self.ordering.now, batch.first_thread))
 
-    def check(self, access: Access, region: Region, lanes: Array, index: Array) -> None:
+    def check(self, access: MemoryAccess, region: Region, lanes: Array, index: Array) -> None:
         """Checks and records an access. `index` is where each lane's starts in the region's data."""
         ordering, kind = self.ordering, access.writes | STRONG * access.strong
         shadow = self._shadows.get(region) or self._shadows.setdefault(region, _Shadow(len(region.data)))
         shadow.refine(access)
         time = ordering.now
         self._tick(access)
-        if region.space == spaces.SHARED:
+        if region.space == spaces.SHARED:  # only its own block reaches it, so what a barrier has ordered can go
             shadow.histories = {k: h for k, h in shadow.histories.items() if h.latest >= ordering.quiet_before}
         rivals = [shadow.histories[other] for other in _CONFLICTS[kind] if other in shadow.histories]
         own = shadow.histories.get(kind) or shadow.histories.setdefault(kind, _History())
@@ -120,7 +136,7 @@ class RaceDetector:
             own.stamps = own.stamps or [shadow.blank()]
             stamps = own.stamps[0][cells] = owners + (time << LANE_BITS)
             winners = own.stamps[0].take(cells)
-            if (winners != stamps).any():
+            if (winners != stamps).any():  # two lanes of this one instruction wrote the same cell
                 self._compare(access, region, cells << shadow.shift, owners, winners)
         else:
             own.log.append((time, lanes, index))
@@ -128,7 +144,9 @@ class RaceDetector:
             if own.logged > _LOG_LIMIT:
                 self._fold(shadow, own)
 
-    def check_replicated(self, access: Access, region: Region, lanes: Array, index: Array, values: list[Array]) -> None:
+    def check_replicated(
+        self, access: MemoryAccess, region: Region, lanes: Array, index: Array, values: list[Array]
+    ) -> None:
         """Checks a write, but for the places to which several of its lanes write one value."""
         order = np.argsort(index, kind="stable")
         pairs = np.flatnonzero(index[order[1:]] == index[order[:-1]])
@@ -141,6 +159,7 @@ class RaceDetector:
             self.check(access, region, lanes, index)
 
     def _fold(self, shadow: _Shadow, history: _History) -> None:
+        """Turns a log into stamps. One stamp wins each cell, and those that it displaces compete for second place."""
         for time, lanes, index in history.log:
             access = self._accesses[time]
             cells, owners = shadow.cells(lanes, index, access.size)
@@ -154,7 +173,11 @@ class RaceDetector:
         history.log, history.logged = [], 0
 
     def _keep_farthest(self, shadow: _Shadow, history: _History, cells: Array, winners: Array, losers: Array) -> None:
-        """Of several for one cell, the lowest lane's is kept, since the winner is the highest."""
+        """Gives second place to a loser that is farther from the winner than the stamp which has it now.
+
+        NumPy keeps the last of several stores to a cell, so the winner is the highest lane. The losers are reversed
+        so that the lowest lane, which is the farthest from it, is stored last.
+        """
         apart = np.flatnonzero(self._suspects(winners & MAX_LANES - 1, losers, self._start_of(int(winners[0]))))[::-1]
         if len(apart):
             if len(history.stamps) == 1:
@@ -170,7 +193,11 @@ class RaceDetector:
         return self._starts[bisect.bisect_right(self._starts, time, key=lambda start: start[0]) - 1]
 
     def _distance(self, winners: Array, stamps: Array) -> Array:
-        """How unlikely a later access is to follow both: most so across blocks, and then for the more recent."""
+        """A number that grows as an access that follows a winner is less sure to follow the other stamp too.
+
+        Another block's ranks 3, another warp's 2 and another lane's 1, but within a block 0 if a barrier has passed
+        since. Among equal ranks, the more recent is the farther.
+        """
         width, lanes, others = self.ordering.batch.width, winners & MAX_LANES - 1, stamps & MAX_LANES - 1
         foreign = (others // width != lanes // width) | (stamps < self._start_of(int(winners[0])) << LANE_BITS)
         times = stamps >> LANE_BITS
@@ -187,7 +214,8 @@ class RaceDetector:
         other &= stamps != 0
         return other
 
-    def _compare(self, access: Access, region: Region, places: Array, lanes: Array, stamps: Array) -> None:
+    def _compare(self, access: MemoryAccess, region: Region, places: Array, lanes: Array, stamps: Array) -> None:
+        """Raises unless each lane follows its stamp. Barriers settle most at once, and the rest go one by one."""
         ordering = self.ordering
         suspects = np.flatnonzero(self._suspects(lanes, stamps, ordering.start))
         if not len(suspects):
@@ -221,7 +249,7 @@ class RaceDetector:
                         return True
         return False
 
-    def _report(self, access: Access, what: str, lane: int, thread: int, time: int) -> KernelFault:
+    def _report(self, access: MemoryAccess, what: str, lane: int, thread: int, time: int) -> KernelFault:
         batch, earlier = self.ordering.batch, self._accesses[time]
         other = f"{batch.name(thread - batch.first_thread)} {earlier.verb} it at {where(earlier.loc)}"
         return batch.fault(
@@ -229,7 +257,7 @@ class RaceDetector:
         )
 
     def release(self, region: Region, lanes: Array, index: Array) -> None:
-        """After a strong write."""
+        """After a strong write: what its threads have fenced can now be learnt by reading that place."""
         if self.ordering.has_fences:
             channels = self._shadows[region].channels
             for place, positions in groups(spread(index, len(lanes))):
@@ -243,12 +271,12 @@ class RaceDetector:
             self.acquire(region, lanes[turn], index[turn])
             self._tick(self._accesses[-1])
 
-    def _tick(self, access: Access) -> None:
+    def _tick(self, access: MemoryAccess) -> None:
         self._accesses.append(access)
         self.ordering.now += 1
 
     def acquire(self, region: Region, lanes: Array, index: Array) -> None:
-        """After a strong read."""
+        """After a strong read: its threads learn what has been released at that place."""
         channels = self._shadows[region].channels
         for place, positions in groups(spread(index, len(lanes))) if channels else []:
             if place in channels:

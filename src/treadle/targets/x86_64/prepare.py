@@ -29,7 +29,7 @@ def prepare(function: Function, context: Context) -> bool:
         if callee is None:
             continue
         if callee.intrinsic is not None and callee.intrinsic.name in _SELECTIONS and fits_xmm(inst.type):
-            whole = expand_integer_intrinsic(Maker(inst), legality_of(context), callee.intrinsic.name[5:], inst)
+            whole = expand_integer_intrinsic(Maker(inst), legality_of(context), callee.intrinsic, inst)
             assert whole is not None
             inst.replace_with(whole)
             changed = True

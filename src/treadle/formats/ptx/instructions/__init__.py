@@ -15,11 +15,11 @@ from treadle.formats.ptx.instructions import (
     reals,
     warps,
 )
-from treadle.formats.ptx.operation import Operation, Row
+from treadle.formats.ptx.operation import Lifting, Operation
 
 
-def _by_name() -> dict[str, list[Row]]:
-    table: dict[str, list[Row]] = {}
+def _by_name() -> dict[str, list[Lifting]]:
+    table: dict[str, list[Lifting]] = {}
     for family in (integers, bits, reals, comparisons, conversions, memory, control, warps, primitives):
         for row in family.ROWS:
             for name in row.names:

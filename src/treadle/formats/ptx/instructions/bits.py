@@ -7,7 +7,7 @@ import operator
 from typing import Final
 
 from treadle.formats.ptx.instructions.integers import INTEGERS
-from treadle.formats.ptx.operation import Operation, Row
+from treadle.formats.ptx.operation import Lifting, Operation
 from treadle.ir import opcodes as op
 from treadle.ir.terms import Term
 from treadle.ir.types import I1, I32
@@ -112,21 +112,21 @@ def _make_mask(o: Operation) -> Term:
 
 
 ROWS: Final = [
-    Row("and or xor", f"pred|{_BITS}", "", 3, lambda o: o.get(1).binary(LOGIC[o.name], o.get(2))),
-    Row("not", f"pred|{_BITS}", "", 2, lambda o: ~o.get(1)),
-    Row("cnot", _BITS, "", 2, lambda o: o.get(1).compare(op.EQ, 0).resized(o.type.bits)),
-    Row("lop3", "b32", "", 5, _look_up),
-    Row("shl", _BITS, "", 3, _shift),
-    Row("shr", f"{_BITS}|{INTEGERS}", "", 3, _shift),
-    Row("shf", "b32", "l r clamp wrap", 4, _funnel_shift),
-    Row("popc", "b32|b64", "", 2, lambda o: o.get(1).call("llvm.ctpop").resized(32)),
-    Row("clz", "b32|b64", "", 2, lambda o: _leading_zeros(o, o.get(1))),
-    Row("brev", "b32|b64", "", 2, lambda o: o.get(1).call("llvm.bitreverse")),
-    Row("bfind", "u32|s32|u64|s64", "shiftamt", 2, _find_top_bit),
-    Row("fns", "b32", "", 4, _find_nth_bit),
-    Row("bfe", "u32|s32|u64|s64", "", 4, lambda o: _field(o, o.get(1), o.get(2, I32) & 255, o.get(3, I32) & 255)),
-    Row("bfi", "b32|b64", "", 5, _insert_field),
-    Row("szext", "u32|s32", "clamp wrap", 3, lambda o: _field(o, o.get(1), o.constant(0), _count(o, 2))),
-    Row("bmsk", "b32", "clamp wrap", 3, _make_mask),
-    Row("prmt", "b32", " ".join(_PERMUTATIONS), 4, _permute),
+    Lifting("and or xor", f"pred|{_BITS}", "", 3, lambda o: o.get(1).binary(LOGIC[o.name], o.get(2))),
+    Lifting("not", f"pred|{_BITS}", "", 2, lambda o: ~o.get(1)),
+    Lifting("cnot", _BITS, "", 2, lambda o: o.get(1).compare(op.EQ, 0).resized(o.type.bits)),
+    Lifting("lop3", "b32", "", 5, _look_up),
+    Lifting("shl", _BITS, "", 3, _shift),
+    Lifting("shr", f"{_BITS}|{INTEGERS}", "", 3, _shift),
+    Lifting("shf", "b32", "l r clamp wrap", 4, _funnel_shift),
+    Lifting("popc", "b32|b64", "", 2, lambda o: o.get(1).call("llvm.ctpop").resized(32)),
+    Lifting("clz", "b32|b64", "", 2, lambda o: _leading_zeros(o, o.get(1))),
+    Lifting("brev", "b32|b64", "", 2, lambda o: o.get(1).call("llvm.bitreverse")),
+    Lifting("bfind", "u32|s32|u64|s64", "shiftamt", 2, _find_top_bit),
+    Lifting("fns", "b32", "", 4, _find_nth_bit),
+    Lifting("bfe", "u32|s32|u64|s64", "", 4, lambda o: _field(o, o.get(1), o.get(2, I32) & 255, o.get(3, I32) & 255)),
+    Lifting("bfi", "b32|b64", "", 5, _insert_field),
+    Lifting("szext", "u32|s32", "clamp wrap", 3, lambda o: _field(o, o.get(1), o.constant(0), _count(o, 2))),
+    Lifting("bmsk", "b32", "clamp wrap", 3, _make_mask),
+    Lifting("prmt", "b32", " ".join(_PERMUTATIONS), 4, _permute),
 ]

@@ -7,8 +7,8 @@ from typing import Final
 from treadle.formats.ptx.instructions.bits import LOGIC
 from treadle.formats.ptx.instructions.integers import INTEGERS
 from treadle.formats.ptx.instructions.reals import HALVES, REALS, flushed
-from treadle.formats.ptx.operation import Operation, Row
-from treadle.formats.ptx.syntax import TYPES, VECTORS
+from treadle.formats.ptx.operation import Lifting, Operation
+from treadle.formats.ptx.syntax import SIGNED, TYPES, VECTORS
 from treadle.ir import opcodes as op
 from treadle.ir import types
 from treadle.ir.terms import Term, vector_of, width_of
@@ -32,7 +32,7 @@ def _compared(o: Operation) -> list[Term]:
     kind = o.kinds[-1]
     a, b = o.get(1, TYPES[kind]), o.get(2, TYPES[kind])
     if not a.type.scalar.is_float:
-        return [a.compare(o.choose(_SIGNED if kind[0] == "s" else _UNSIGNED), b)]
+        return [a.compare(o.choose(_SIGNED if kind in SIGNED else _UNSIGNED), b)]
     if o.has("ftz"):
         a, b = flushed(a), flushed(b)
     outcome = a.compare(o.choose(_FLOATING), b)
@@ -85,9 +85,9 @@ def _move(o: Operation) -> None:
 
 
 ROWS: Final = [
-    Row("setp", _ANY, _TESTS, range(3, 5), _set_predicates),
-    Row("set", f"u16|s16|u32|s32|f32|{HALVES} {_ANY}", _TESTS, range(3, 5), _set),
-    Row("selp", _ANY, "", 4, lambda o: o.get(1).where(o.get(3, I1), o.get(2))),
-    Row("slct", f"{_ANY} s32|f32", "ftz", 4, _select_by_sign),
-    Row("mov", f"pred|b128|{_ANY}", "v2 v4", 2, _move),
+    Lifting("setp", _ANY, _TESTS, range(3, 5), _set_predicates),
+    Lifting("set", f"u16|s16|u32|s32|f32|{HALVES} {_ANY}", _TESTS, range(3, 5), _set),
+    Lifting("selp", _ANY, "", 4, lambda o: o.get(1).where(o.get(3, I1), o.get(2))),
+    Lifting("slct", f"{_ANY} s32|f32", "ftz", 4, _select_by_sign),
+    Lifting("mov", f"pred|b128|{_ANY}", "v2 v4", 2, _move),
 ]

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Final
 
 from treadle.formats.ptx.declarations import Declaration, Signature
-from treadle.formats.ptx.frame import Frame, Register, Targets, Variable
-from treadle.formats.ptx.operation import Operation, Row
+from treadle.formats.ptx.frame import FunctionState, Register, Targets, Variable
+from treadle.formats.ptx.operation import Lifting, Operation
 from treadle.formats.ptx.syntax import Group, Name, Operand, refuse_extras
 from treadle.ir import opcodes as op
 from treadle.ir.module import Function, GlobalVariable
@@ -35,7 +35,7 @@ def _stop(o: Operation, intrinsic: str) -> None:
     o.frame.end_block(o.builder.unreachable())
 
 
-def leave(frame: Frame) -> Instruction:
+def leave(frame: FunctionState) -> Instruction:
     """Returns what the function's result variables hold."""
     builder, signature = frame.builder, frame.signatures[frame.function]
     values: list[Value] = []
@@ -108,7 +108,7 @@ def _callee(o: Operation, rest: list[Operand]) -> tuple[Value, Signature]:
     return o.frame.read(target).as_integer().cast(op.INTTOPTR, PTR).value, prototype
 
 
-def _signature_in_table(frame: Frame, table: Value) -> Signature | None:
+def _signature_in_table(frame: FunctionState, table: Value) -> Signature | None:
     """That of the functions whose addresses a variable starts with."""
     work = table.operands[::-1] if isinstance(table, GlobalVariable) else []
     while work:
@@ -137,10 +137,10 @@ def _call(o: Operation) -> None:
 
 
 ROWS: Final = [
-    Row("bra", "", "uni", 1, lambda o: o.frame.end_block(o.builder.branch(_label(o, o.operands[0])))),
-    Row("brx", "", "idx uni", 2, _branch_by_index),
-    Row("call", "", "uni", range(1, 5), _call),
-    Row("ret", "", "uni", 0, _return),
-    Row("exit", "", "", 0, lambda o: _stop(o, "treadle.exit")),
-    Row("trap brkpt", "", "", 0, lambda o: _stop(o, "llvm.trap")),
+    Lifting("bra", "", "uni", 1, lambda o: o.frame.end_block(o.builder.branch(_label(o, o.operands[0])))),
+    Lifting("brx", "", "idx uni", 2, _branch_by_index),
+    Lifting("call", "", "uni", range(1, 5), _call),
+    Lifting("ret", "", "uni", 0, _return),
+    Lifting("exit", "", "", 0, lambda o: _stop(o, "treadle.exit")),
+    Lifting("trap brkpt", "", "", 0, lambda o: _stop(o, "llvm.trap")),
 ]

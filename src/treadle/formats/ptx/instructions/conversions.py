@@ -6,8 +6,8 @@ from typing import Final
 
 from treadle.formats.ptx.instructions.integers import INTEGERS
 from treadle.formats.ptx.instructions.reals import ROUNDINGS, clamped, flushed
-from treadle.formats.ptx.operation import Operation, Row
-from treadle.formats.ptx.syntax import TYPES
+from treadle.formats.ptx.operation import Lifting, Operation
+from treadle.formats.ptx.syntax import SIGNED, TYPES
 from treadle.ir import floats
 from treadle.ir import opcodes as op
 from treadle.ir.gpu.builtins import NEAREST
@@ -40,7 +40,7 @@ def _finished(o: Operation, value: Term) -> Term:
 
 
 def _between_integers(o: Operation) -> Term:
-    value, signed, bits = _source(o), o.kinds[1][0] == "s", o.type.bits
+    value, signed, bits = _source(o), o.kinds[1] in SIGNED, o.type.bits
     if o.has("sat"):
         if signed and (not o.signed or bits < value.bits):
             value = value.call("llvm.smax", -(1 << bits - 1) if o.signed else 0)
@@ -55,7 +55,7 @@ def _pack_saturated(o: Operation) -> Term:
         raise o.error(f"{o.spelling} needs .pack and .sat")
     kind = o.choose(_PACKED_ONLY) if o.kinds[0] == "s32" else o.kinds[0]
     bits = int(kind[1:])
-    low, high = (-(1 << bits - 1), (1 << bits - 1) - 1) if kind[0] == "s" else (0, (1 << bits) - 1)
+    low, high = (-(1 << bits - 1), (1 << bits - 1) - 1) if kind in SIGNED else (0, (1 << bits) - 1)
     a, b = (o.get(i, I32).call("llvm.smax", low).call("llvm.smin", high) & (1 << bits) - 1 for i in (1, 2))
     return a << bits | b | o.get(3, I32) << 2 * bits if bits < 16 else a << bits | b
 
@@ -70,7 +70,7 @@ def _to_integer(o: Operation) -> Term:
 
 
 def _from_integer(o: Operation) -> Term:
-    return _finished(o, _rounded(o, op.SITOFP if o.kinds[1][0] == "s" else op.UITOFP, _source(o), o.type))
+    return _finished(o, _rounded(o, op.SITOFP if o.kinds[1] in SIGNED else op.UITOFP, _source(o), o.type))
 
 
 def _between_reals(o: Operation, index: int = 1) -> Term:
@@ -97,17 +97,17 @@ def _to_tensor_float(o: Operation) -> Term:
 
 
 ROWS: Final = [
-    Row("cvt", f"{_WHOLE} {_WHOLE}", "sat", 2, _between_integers),
+    Lifting("cvt", f"{_WHOLE} {_WHOLE}", "sat", 2, _between_integers),
     # The first row that fits is taken, and one fits without its modifiers, so these come after the plain forms.
-    Row("cvt", "u16|s16 s32", "pack sat", 3, _pack_saturated),
-    Row("cvt", "u8|s8 s32 b32", "pack sat", 4, _pack_saturated),
-    Row("cvt", "s32 b32", f"pack sat {' '.join(_PACKED_ONLY)}", 4, _pack_saturated),
-    Row("cvt", f"{_WHOLE} {_REAL}", "rni rzi rmi rpi ftz sat", 2, _to_integer),
-    Row("cvt", f"{_REAL} {_WHOLE}", "rn rz rm rp ftz sat", 2, _from_integer),
-    Row("cvt", f"{_REAL} {_REAL}", "rn rz rm rp rni rzi rmi rpi ftz sat relu satfinite", 2, _between_reals),
-    Row(
+    Lifting("cvt", "u16|s16 s32", "pack sat", 3, _pack_saturated),
+    Lifting("cvt", "u8|s8 s32 b32", "pack sat", 4, _pack_saturated),
+    Lifting("cvt", "s32 b32", f"pack sat {' '.join(_PACKED_ONLY)}", 4, _pack_saturated),
+    Lifting("cvt", f"{_WHOLE} {_REAL}", "rni rzi rmi rpi ftz sat", 2, _to_integer),
+    Lifting("cvt", f"{_REAL} {_WHOLE}", "rn rz rm rp ftz sat", 2, _from_integer),
+    Lifting("cvt", f"{_REAL} {_REAL}", "rn rz rm rp rni rzi rmi rpi ftz sat relu satfinite", 2, _between_reals),
+    Lifting(
         "cvt", "f16x2|bf16x2 f32", "rn rz relu satfinite", 3,
         lambda o: vector_of([_between_reals(o, 2), _between_reals(o, 1)]),
     ),
-    Row("cvt", "tf32 f32", "rna rn rz relu satfinite", 2, _to_tensor_float),
+    Lifting("cvt", "tf32 f32", "rna rn rz relu satfinite", 2, _to_tensor_float),
 ]  # fmt: skip

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from treadle.formats.ptx.operation import Operation, Row
+from treadle.formats.ptx.operation import Lifting, Operation
 from treadle.ir import opcodes as op
 from treadle.ir.terms import Term
 from treadle.ir.types import I1
@@ -66,7 +66,7 @@ def _divide(o: Operation) -> Term:
 
 
 def _extreme(o: Operation) -> Term:
-    found = o.get(1).call(f"llvm.{o.kinds[0][0]}{o.name}", o.get(2))
+    found = o.get(1).call(f"llvm.{'s' if o.signed else 'u'}{o.name}", o.get(2))
     return found.call("llvm.smax", 0) if o.has("relu") else found
 
 
@@ -78,7 +78,7 @@ def _absolute_difference(o: Operation) -> Term:
 def _packed_differences(o: Operation) -> Term:
     """The lanes' absolute differences, side by side or, with .add, summed onto the last operand."""
     a, b, c = o.sources()
-    width, total = 32 // int(o.name[-1]), c if o.has("add") else c.like(0)
+    width, total = {"vabsdiff2": 16, "vabsdiff4": 8}[o.name], c if o.has("add") else c.like(0)
     for start in range(0, 32, width):
         x, y = ((v >> start).resized(width).resized(32, k == "s32") for v, k in zip((a, b), o.kinds[1:], strict=True))
         size = (x - y).call("llvm.abs", o.constant(0, I1))
@@ -99,22 +99,22 @@ def _dot_product(o: Operation) -> Term:
 
 
 ROWS: Final = [
-    Row("add sub", _PACKED, "", 3, _add),
-    Row("add sub", "s32", "sat", 3, _add),
-    Row("add sub addc subc", _WORDS, "cc", 3, _add),
-    Row("mul", INTEGERS, "lo hi wide", 3, _product),
-    Row("mul24", "u32|s32", "lo hi", 3, _product),
-    Row("mad", INTEGERS, "lo hi wide", 4, _multiply_add),
-    Row("mad madc", _WORDS, "lo hi cc", 4, _multiply_add),
-    Row("mad24", "u32|s32", "lo hi", 4, _multiply_add),
-    Row("mad mad24", "s32", "hi sat", 4, _multiply_add),
-    Row("div rem", INTEGERS, "", 3, _divide),
-    Row("abs", "s16|s32|s64", "", 2, lambda o: o.get(1).call("llvm.abs", o.constant(0, I1))),
-    Row("neg", "s16|s32|s64", "", 2, lambda o: -o.get(1)),
-    Row("min max", _PACKED, "", 3, _extreme),
-    Row("min max", "s32|s16x2", "relu", 3, _extreme),
-    Row("sad", INTEGERS, "", 4, _absolute_difference),
-    Row("vabsdiff2 vabsdiff4", "u32|s32 u32|s32 u32|s32", "sat add", 4, _packed_differences),
-    Row("dp4a", "u32|s32 u32|s32", "", 4, _dot_product),
-    Row("dp2a", "u32|s32 u32|s32", "lo hi", 4, _dot_product),
+    Lifting("add sub", _PACKED, "", 3, _add),
+    Lifting("add sub", "s32", "sat", 3, _add),
+    Lifting("add sub addc subc", _WORDS, "cc", 3, _add),
+    Lifting("mul", INTEGERS, "lo hi wide", 3, _product),
+    Lifting("mul24", "u32|s32", "lo hi", 3, _product),
+    Lifting("mad", INTEGERS, "lo hi wide", 4, _multiply_add),
+    Lifting("mad madc", _WORDS, "lo hi cc", 4, _multiply_add),
+    Lifting("mad24", "u32|s32", "lo hi", 4, _multiply_add),
+    Lifting("mad mad24", "s32", "hi sat", 4, _multiply_add),
+    Lifting("div rem", INTEGERS, "", 3, _divide),
+    Lifting("abs", "s16|s32|s64", "", 2, lambda o: o.get(1).call("llvm.abs", o.constant(0, I1))),
+    Lifting("neg", "s16|s32|s64", "", 2, lambda o: -o.get(1)),
+    Lifting("min max", _PACKED, "", 3, _extreme),
+    Lifting("min max", "s32|s16x2", "relu", 3, _extreme),
+    Lifting("sad", INTEGERS, "", 4, _absolute_difference),
+    Lifting("vabsdiff2 vabsdiff4", "u32|s32 u32|s32 u32|s32", "sat add", 4, _packed_differences),
+    Lifting("dp4a", "u32|s32 u32|s32", "", 4, _dot_product),
+    Lifting("dp2a", "u32|s32 u32|s32", "lo hi", 4, _dot_product),
 ]

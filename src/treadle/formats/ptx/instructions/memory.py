@@ -6,7 +6,7 @@ import math
 from typing import Final
 
 from treadle.formats.ptx.frame import Register, Variable
-from treadle.formats.ptx.operation import Operation, Row
+from treadle.formats.ptx.operation import Lifting, Operation
 from treadle.formats.ptx.syntax import INDEX, OFFSET, SPACES, TYPES, VECTORS, Group, Name, Number, Operand
 from treadle.ir import opcodes as op
 from treadle.ir import types
@@ -204,18 +204,18 @@ def _advice(o: Operation) -> None:
 
 
 ROWS: Final = [
-    Row("ld ldu", _STORED, f"{_ACCESS} weak volatile mmio acquire", range(2, 4), _load),
-    Row("st", _STORED, f"{_ACCESS} weak volatile mmio release", range(2, 4), _store),
-    Row("atom", _STORED, f"{_ACCESS} acquire release acq_rel noftz {' '.join(_UPDATES)}", range(3, 5), _update),
-    Row("red", _STORED, f"{_ACCESS} release noftz {' '.join(_UPDATES)}", range(2, 4), _update),
-    Row("atom", "b16|b32|b64|b128", f"{_ACCESS} acquire release acq_rel cas", 4, _compare_and_swap),
-    Row("membar fence", "", f"{' '.join(_SCOPES)} sc acq_rel acquire release", 0, _fence),
-    Row("cvta", "u32|u64", f"{_SPACE} to", 2, _convert_address),
-    Row("isspacep", "", _SPACE, 2, _is_in_space),
-    Row("alloca", "u32|u64", "", range(2, 4), _allocate),
-    Row("stacksave", "u32|u64", "", 1, lambda o: _as_local_address(o, o.intrinsic("llvm.stacksave", [PTR]).value)),
-    Row("stackrestore", "u32|u64", "", 1, _restore_stack),
-    Row("prefetch prefetchu", "", f"{_SPACE} {HINTS} L1 L2", 1, _advice),
-    Row("createpolicy", "b64", f"fractional {HINTS}", range(1, 3), lambda o: o.constant(0, o.type)),
-    Row("nanosleep", "u32", "", 1, _advice),
+    Lifting("ld ldu", _STORED, f"{_ACCESS} weak volatile mmio acquire", range(2, 4), _load),
+    Lifting("st", _STORED, f"{_ACCESS} weak volatile mmio release", range(2, 4), _store),
+    Lifting("atom", _STORED, f"{_ACCESS} acquire release acq_rel noftz {' '.join(_UPDATES)}", range(3, 5), _update),
+    Lifting("red", _STORED, f"{_ACCESS} release noftz {' '.join(_UPDATES)}", range(2, 4), _update),
+    Lifting("atom", "b16|b32|b64|b128", f"{_ACCESS} acquire release acq_rel cas", 4, _compare_and_swap),
+    Lifting("membar fence", "", f"{' '.join(_SCOPES)} sc acq_rel acquire release", 0, _fence),
+    Lifting("cvta", "u32|u64", f"{_SPACE} to", 2, _convert_address),
+    Lifting("isspacep", "", _SPACE, 2, _is_in_space),
+    Lifting("alloca", "u32|u64", "", range(2, 4), _allocate),
+    Lifting("stacksave", "u32|u64", "", 1, lambda o: _as_local_address(o, o.intrinsic("llvm.stacksave", [PTR]).value)),
+    Lifting("stackrestore", "u32|u64", "", 1, _restore_stack),
+    Lifting("prefetch prefetchu", "", f"{_SPACE} {HINTS} L1 L2", 1, _advice),
+    Lifting("createpolicy", "b64", f"fractional {HINTS}", range(1, 3), lambda o: o.constant(0, o.type)),
+    Lifting("nanosleep", "u32", "", 1, _advice),
 ]

@@ -8,7 +8,7 @@ from typing import Final
 
 from treadle.formats.ptx.frame import Register
 from treadle.formats.ptx.instructions.memory import pointer_in
-from treadle.formats.ptx.operation import Operation, Row
+from treadle.formats.ptx.operation import Lifting, Operation
 from treadle.formats.ptx.syntax import SPACES, Name
 from treadle.ir.gpu import spaces
 from treadle.ir.gpu.nvvm.asynchronous import CopyIntrinsic
@@ -66,7 +66,7 @@ def _spelt(spelling: str) -> list[_Template]:
     return [each for each in _templates(spelling.partition(".")[0]) if each.is_spelt(given)]
 
 
-class _PrimitiveRow(Row):
+class _ByTemplate(Lifting):
     def fits(self, operation: Operation) -> bool:
         return bool(_spelt(operation.spelling))
 
@@ -101,4 +101,4 @@ def _primitive(o: Operation) -> None:
         o.write(target, o.term(o.builder.extract_value(result.value, [index])) if result.type.fields else result)
 
 
-ROWS: Final = [_PrimitiveRow("mma wmma ldmatrix stmatrix cp mbarrier", "", "", range(6), _primitive)]
+ROWS: Final = [_ByTemplate("mma wmma ldmatrix stmatrix cp mbarrier", "", "", range(6), _primitive)]

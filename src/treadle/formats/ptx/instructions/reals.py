@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable
 from typing import Final
 
-from treadle.formats.ptx.operation import Lift, Operation, Row
+from treadle.formats.ptx.operation import Lift, Lifting, Operation
 from treadle.ir import floats
 from treadle.ir import opcodes as op
 from treadle.ir.gpu.builtins import DOWNWARD, NEAREST, TOWARD_ZERO, UPWARD
@@ -105,23 +105,23 @@ def _fused(o: Operation, x: list[Term]) -> Term:
 
 _PAIRS: Final = f"{REALS}|f32x2"
 ROWS: Final = [
-    Row("add", _PAIRS, f"{_ROUNDED} sat", 3, _arithmetic(lambda o, x: _rounded(o, "fadd", Term.__add__, *x))),
-    Row("sub", _PAIRS, f"{_ROUNDED} sat", 3, _arithmetic(_subtract)),
-    Row("mul", _PAIRS, f"{_ROUNDED} sat", 3, _arithmetic(lambda o, x: _rounded(o, "fmul", Term.__mul__, *x))),
-    Row("fma mad", _PAIRS, f"{_ROUNDED} sat relu", 4, _arithmetic(_fused)),
-    Row("div", "f32|f64", f"{_ROUNDED} approx full", 3, _arithmetic(_divide)),
-    Row("rcp", "f32|f64", f"{_ROUNDED} approx", 2, _arithmetic(_reciprocal)),
-    Row("sqrt", "f32|f64", f"{_ROUNDED} approx", 2, _arithmetic(_root)),
-    Row("rsqrt", "f32|f64", "approx ftz", 2, _arithmetic(lambda o, x: x[0].call("treadle.approximate.rsqrt"))),
-    Row(
+    Lifting("add", _PAIRS, f"{_ROUNDED} sat", 3, _arithmetic(lambda o, x: _rounded(o, "fadd", Term.__add__, *x))),
+    Lifting("sub", _PAIRS, f"{_ROUNDED} sat", 3, _arithmetic(_subtract)),
+    Lifting("mul", _PAIRS, f"{_ROUNDED} sat", 3, _arithmetic(lambda o, x: _rounded(o, "fmul", Term.__mul__, *x))),
+    Lifting("fma mad", _PAIRS, f"{_ROUNDED} sat relu", 4, _arithmetic(_fused)),
+    Lifting("div", "f32|f64", f"{_ROUNDED} approx full", 3, _arithmetic(_divide)),
+    Lifting("rcp", "f32|f64", f"{_ROUNDED} approx", 2, _arithmetic(_reciprocal)),
+    Lifting("sqrt", "f32|f64", f"{_ROUNDED} approx", 2, _arithmetic(_root)),
+    Lifting("rsqrt", "f32|f64", "approx ftz", 2, _arithmetic(lambda o, x: x[0].call("treadle.approximate.rsqrt"))),
+    Lifting(
         " ".join(_FUNCTIONS), f"f32|{HALVES}", "approx ftz", 2,
         _arithmetic(lambda o, x: _estimated(x[0].call(f"llvm.{_FUNCTIONS[o.name]}"))),
     ),
-    Row("abs", REALS, "ftz", 2, _arithmetic(lambda o, x: x[0].call("llvm.fabs"))),
-    Row("neg", REALS, "ftz", 2, _arithmetic(lambda o, x: -x[0])),
-    Row("min max", REALS, "ftz NaN xorsign abs", range(3, 5), _arithmetic(_extreme)),
-    Row("copysign", "f32|f64", "", 3, lambda o: o.get(2).call("llvm.copysign", o.get(1))),
-    Row(
+    Lifting("abs", REALS, "ftz", 2, _arithmetic(lambda o, x: x[0].call("llvm.fabs"))),
+    Lifting("neg", REALS, "ftz", 2, _arithmetic(lambda o, x: -x[0])),
+    Lifting("min max", REALS, "ftz NaN xorsign abs", range(3, 5), _arithmetic(_extreme)),
+    Lifting("copysign", "f32|f64", "", 3, lambda o: o.get(2).call("llvm.copysign", o.get(1))),
+    Lifting(
         "testp", "f32|f64", " ".join(_CLASSES), 2,
         lambda o: o.get(1).call("llvm.is.fpclass", o.constant(o.choose(_CLASSES))),
     ),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from treadle.formats.ptx.operation import Operation, Row
+from treadle.formats.ptx.operation import Lifting, Operation
 from treadle.formats.ptx.special import lane_id
 from treadle.ir import opcodes as op
 from treadle.ir.terms import Term
@@ -83,14 +83,14 @@ def _synchronise_warp(o: Operation) -> None:
 
 
 ROWS: Final = [
-    Row("bar barrier", "", "cta sync arrive aligned", range(1, 3), _barrier),
-    Row("bar barrier", "u32|pred", "cta red popc and or aligned", range(3, 5), _reducing_barrier),
-    Row("bar", "", "warp sync", 1, _synchronise_warp),
-    Row("shfl", "b32", "sync up down bfly idx", range(4, 6), _shuffle),
-    Row("vote", "pred", "sync all any uni", range(2, 4), _vote),
-    Row("vote", "b32", "sync ballot", range(2, 4), lambda o: _ballot(o, _members(o, 2), o.get(1, I1))),
-    Row("match", "b32|b64", "sync any all", 3, _match),
-    Row("redux", "u32|s32|b32", "sync add min max and or xor", 3, _reduce),
-    Row("activemask", "b32", "", 1, lambda o: o.intrinsic("treadle.warp.active", [])),
-    Row("elect", "", "sync", 2, _elect),
+    Lifting("bar barrier", "", "cta sync arrive aligned", range(1, 3), _barrier),
+    Lifting("bar barrier", "u32|pred", "cta red popc and or aligned", range(3, 5), _reducing_barrier),
+    Lifting("bar", "", "warp sync", 1, _synchronise_warp),
+    Lifting("shfl", "b32", "sync up down bfly idx", range(4, 6), _shuffle),
+    Lifting("vote", "pred", "sync all any uni", range(2, 4), _vote),
+    Lifting("vote", "b32", "sync ballot", range(2, 4), lambda o: _ballot(o, _members(o, 2), o.get(1, I1))),
+    Lifting("match", "b32|b64", "sync any all", 3, _match),
+    Lifting("redux", "u32|s32|b32", "sync add min max and or xor", 3, _reduce),
+    Lifting("activemask", "b32", "", 1, lambda o: o.intrinsic("treadle.warp.active", [])),
+    Lifting("elect", "", "sync", 2, _elect),
 ]

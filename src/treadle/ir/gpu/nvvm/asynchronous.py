@@ -111,6 +111,8 @@ def _scoped(
     name = f"mbarrier.{how}{order}.scope.{scope}.space.{'cta' if space == SHARED else 'cluster'}"
     row = BarrierIntrinsic(action, name, signature, f"mbarrier.{ptx};", 90, 86 if order else 80)
     row.scope, row.space, row.is_relaxed = _SCOPES[scope], space, ".relaxed" in ptx
+    overridden = (["acquire", "release"] if order else []) + ([] if scope == "cta" else ["cta"])
+    row.optional = " ".join([word for word in row.optional.split() if word not in overridden])
     return row
 
 

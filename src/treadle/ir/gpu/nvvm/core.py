@@ -281,11 +281,10 @@ _ROUNDINGS: Final = ["rn", "rz", "rm", "rp"]
 
 
 def _floats() -> list[NvvmIntrinsic]:
-    newer: list[NvvmIntrinsic] = []
+    newer = [_uniform("rsqrt.approx.ftz.d", "f64", 1, "rsqrt.approx.ftz.f64", 20, 40)]
     found = [
         _uniform("sqrt.f", "f32", 1, "sqrt.rn.f32"),
         _uniform("rcp.approx.ftz.d", "f64", 1, "rcp.approx.ftz.f64"),
-        _uniform("rsqrt.approx.ftz.d", "f64", 1, "rsqrt.approx.ftz.f64", 20, 40),
     ]
     for suffix, ftz, word in (("f", "", "f32"), ("ftz.f", ".ftz", "f32"), ("d", "", "f64")):
         type = f"{ftz}.{word}"
@@ -300,9 +299,10 @@ def _floats() -> list[NvvmIntrinsic]:
         newer.append(_uniform(f"fabs{type}", word, 1, f"abs{type}"))
         newer.append(_uniform(f"round.{suffix}", word, 1, f"cvt.rni{type}.{word}"))
         if word == "f32":
-            for how in ("sin", "cos", "lg2", "ex2", "sqrt", "rcp"):
+            for how in ("sin", "cos", "lg2", "ex2", "sqrt"):
                 found.append(_uniform(f"{how}.approx.{suffix}", word, 1, f"{how}.approx{type}"))
             found.append(_uniform(f"div.approx.{suffix}", word, 2, f"div.approx{type}"))
+            newer.append(_uniform(f"rcp.approx.{suffix}", word, 1, f"rcp.approx{type}"))
             newer.append(_uniform(f"ex2.approx{type}", word, 1, f"ex2.approx{type}"))
             newer.append(_uniform(f"div.full{ftz}", word, 2, f"div.full{type}"))
     return since(14, found) + newer

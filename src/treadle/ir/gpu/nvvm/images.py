@@ -9,6 +9,7 @@ from treadle.ir.gpu.nvvm.core import LIBNVVM, ORDERS, NvvmIntrinsic, since
 from treadle.ir.intrinsics import Intrinsic
 
 _READS: Final = op.READS | op.UNSAFE
+_CUBE_GRADIENTS: Final = 43  # the PTX version. Older LLVMs lack these alone
 
 # name, PTX's name, coordinates, whether a layer comes before them
 _GEOMETRIES: Final = [
@@ -37,7 +38,7 @@ def _fetch(name: str, instruction: str, texel: str, handles: int, place: list[st
         rest = f", {_vector(at, extra // 2)}, {_vector(at + extra // 2, extra // 2)}"
     image = "$4" if handles == 1 else "$4, $5"
     ptx = f"{instruction} {_vector(0, 4)}, [{image}, {_vector(4 + handles, len(place))}]{rest};"
-    return NvvmIntrinsic(name, signature, ptx, _READS, 30, 43 if "grad" in name and "cube" in name else 32)
+    return NvvmIntrinsic(name, signature, ptx, _READS, 30, _CUBE_GRADIENTS if "grad" in name and "cube" in name else 32)
 
 
 def _textures() -> list[NvvmIntrinsic]:
@@ -85,4 +86,5 @@ def rows() -> list[Intrinsic]:
             found.append(NvvmIntrinsic(f"{how}.{query}", "i32: i64", ptx, op.UNSAFE, 30, 41))
     for name, type in (("texture", "texref"), ("surface", "surfref"), ("sampler", "samplerref")):
         found.append(NvvmIntrinsic(f"istypep.{name}", "i1: i64", f"istypep.{type} $0, $1;", 0, 30, 40))
-    return [*since(LIBNVVM, found)]
+    since(LIBNVVM, [row for row in found if row.version < _CUBE_GRADIENTS])
+    return [*found]

@@ -125,9 +125,9 @@ def _integer_products() -> list[MatrixIntrinsic]:
                         found.append(_mma(shape, "row.col", suffix, ["s32", a, b, "s32"], sm, version))
     kinds = ["s32", "b1", "b1", "s32"]
     for how in ("xor", "and"):
-        for shape in ("m8n8k128", "m16n8k128", "m16n8k256"):
+        for shape, sm in (("m8n8k128", 75), ("m16n8k128", 80), ("m16n8k256", 80)):
             instruction = f"mma.sync.aligned.{shape}.row.col.s32.b1.b1.s32.{how}.popc"
-            needs = (80, 71) if how == "and" else (75, 70) if shape.startswith("m8") else (80, 70)
+            needs = (80, 71) if how == "and" else (sm, 70)
             found.append(_product(f"mma.{how}.popc.{shape}.row.col.b1", instruction, shape, kinds, needs))
         instruction = f"wmma.mma.{how}.popc.sync.aligned.row.col.m8n8k128.s32.b1.b1.s32"
         needs = (80, 71) if how == "and" else (75, 63)
