@@ -50,9 +50,8 @@ def downgrade_nvvm_calls(module: Module, version: int) -> None:
 
 
 def _as_old_atomic(inst: Instruction) -> None:
-    name = {"fadd": f"add.f{inst.type.bits}", "uinc_wrap": "inc.32", "udec_wrap": "dec.32"}.get(
-        op.RMW_OPERATIONS[inst.predicate]
-    )
+    names = {"fadd": f"add.f{inst.type.bits}", "uinc_wrap": "inc.32", "udec_wrap": "dec.32"}
+    name = names.get(op.RMW_OPERATIONS[inst.predicate])
     is_relaxed = inst.atomic is not None and inst.atomic.ordering == op.MONOTONIC
     if name is not None and is_relaxed and inst.type in (I32, FLOAT, DOUBLE):
         builder = Builder.before(inst)

@@ -48,7 +48,6 @@ class BarrierIntrinsic(Primitive):
     """An operation on an mbarrier, whose address is the first argument."""
 
     space: int = SHARED
-    scope: Scope = Scope.BLOCK  # the threads with which it synchronises
     is_relaxed: bool = False
     drops: bool = False  # whether later phases expect this arrival no more
     may_complete: bool = True  # whether it may be the last arrival of a phase
@@ -58,6 +57,7 @@ class BarrierIntrinsic(Primitive):
     def __init__(self, action: BarrierAction, name: str, signature: str, ptx: str, sm: int, version: int) -> None:
         super().__init__(name.replace("_", "."), signature, ptx, SYNCHRONISES, sm, version)
         self.action = action
+        self.scope = Scope.BLOCK  # the threads with which it synchronises
         self.optional = _DEFAULTS.get(action, "")
 
 

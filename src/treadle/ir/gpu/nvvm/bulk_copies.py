@@ -19,9 +19,11 @@ _OPTIONS: Final = {"i16": ".multicast::cluster", "i64": ".L2::cache_hint"}
 class BulkIntrinsic(Primitive):
     """A copy's size is an argument, or comes from a tensor map."""
 
-    action: CopyAction = CopyAction.COPY
-    rank: int = 0  # of the tensor, if there is one
-    reduction: str = ""  # the operator that combines a store with what was there
+    def __init__(self, action: CopyAction, name: str, signature: str, ptx: str, sm: int, version: int) -> None:
+        super().__init__(f"cp.async.bulk.{name}", signature, ptx, SYNCHRONISES, sm, version)
+        self.action = action
+        self.rank = 0  # of the tensor, if there is one
+        self.reduction = ""  # the operator that combines a store with what was there
 
 
 def _copy(
@@ -35,9 +37,7 @@ def _copy(
         instruction += f"<{flag}?{_OPTIONS[word]}>"
         operands += f"<{flag}?, ${first + index}>"
     signature = " ".join(["void:", words, *optional, *["#i1"] * len(optional)])
-    row = BulkIntrinsic(f"cp.async.bulk.{name}", signature, f"{instruction} {operands};", SYNCHRONISES, 90, version)
-    row.action = action
-    return row
+    return BulkIntrinsic(action, name, signature, f"{instruction} {operands};", 90, version)
 
 
 def _plain() -> list[BulkIntrinsic]:
@@ -53,9 +53,7 @@ def _plain() -> list[BulkIntrinsic]:
         _copy("global.to.shared.cta", "p3 p3 p1 i32", f"{start}.shared::cta.global{_COUNTED}", inward, "i64", 86),
         _copy("shared.cta.to.cluster", "p7 p3 p3 i32", f"{to_cluster}.shared::cta{_COUNTED}", inward, ""),
         _copy("shared.cta.to.global", "p1 p3 i32", store, outward, "i64"),
-        BulkIntrinsic(
-            f"{start}.shared.cta.to.global.bytemask", "void: p1 p3 i32 i64 #i1 i16", masked, SYNCHRONISES, 100, 86
-        ),
+        BulkIntrinsic(CopyAction.COPY, "shared.cta.to.global.bytemask", "void: p1 p3 i32 i64 #i1 i16", masked, 100, 86),
     ]
 
 

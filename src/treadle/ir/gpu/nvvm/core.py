@@ -6,6 +6,7 @@ from typing import Final
 
 from treadle.ir import opcodes as op
 from treadle.ir.gpu.builtins import EXCHANGES, POSITIONS, SYNCHRONISES, WARP_SIZE
+from treadle.ir.gpu.scopes import Scope
 from treadle.ir.intrinsics import Intrinsic
 
 KEPT: Final = op.HIDDEN | op.UNSAFE
@@ -20,8 +21,7 @@ class NvvmIntrinsic(Intrinsic):
 
     `ptx` is an inline-assembly template: `$0`, `$1`, ... are the results, one for each field of a structure, and then
     the arguments. The back end prints it and the simulator has the PTX reader lift it, so both mean the same by it.
-    It is empty for an intrinsic that a pass replaces first: `targets.nvptx.dialect` makes plain IR of the loads,
-    atomics and casts.
+    It is empty for an intrinsic that a pass replaces first.
 
     Three marks depend on the call, and `ir.gpu.nvvm.templates` settles them: `<2>` is the address space of operand 2,
     `<2#>` is its width, and `<2?text>` is the text unless that constant is zero.
@@ -46,6 +46,21 @@ class Primitive(NvvmIntrinsic):
     """
 
     optional: str = ""  # the qualifiers that PTX may have or lack, and mean the same
+
+
+class PlainIntrinsic(NvvmIntrinsic):
+    """A load, atomic or cast, which `targets.nvptx.dialect` replaces with the instruction that it `becomes`."""
+
+    def __init__(self, name: str, signature: str, becomes: int, effects: int = 0) -> None:
+        super().__init__(name, signature, "", effects)
+        self.becomes = becomes
+
+
+class AtomicIntrinsic(PlainIntrinsic):
+    def __init__(self, name: str, signature: str, operation: str, scope: Scope) -> None:
+        super().__init__(f"atomic.{name}", signature, op.ATOMIC_RMW if operation else op.CMPXCHG, ORDERS)
+        self.operation = operation  # as `atomicrmw` spells it for integers
+        self.scope = scope
 
 
 def since(llvm: int, rows: list[NvvmIntrinsic]) -> list[NvvmIntrinsic]:
@@ -202,6 +217,9 @@ def _matches() -> list[NvvmIntrinsic]:
     return found
 
 
+_WRAPPING: Final = {"inc": "uinc_wrap", "dec": "udec_wrap"}
+
+
 def _memory() -> list[NvvmIntrinsic]:
     reads = op.READS | op.ARGUMENTS_ONLY | op.UNSAFE
     found = [NvvmIntrinsic(f"membar.{level}", "void:", f"membar.{level};", ORDERS) for level in ("cta", "gl", "sys")]
@@ -209,21 +227,21 @@ def _memory() -> list[NvvmIntrinsic]:
         found.append(NvvmIntrinsic(f"isspacep.{space}", "i1: p0", f"isspacep.{space} $0, $1;"))
     since(LIBNVVM, found)
     for kind in "ifp":
-        found += [NvvmIntrinsic(f"{load}.global.{kind}", "T: P i32", "", reads) for load in ("ldg", "ldu")]
-    for scope in ("cta", "sys"):
-        for how in "add.gen.f add.gen.i and.gen.i dec.gen.i exch.gen.i inc.gen.i max.gen.i min.gen.i".split():
-            found.append(NvvmIntrinsic(f"atomic.{how}.{scope}", "T: P T", "", ORDERS))
-        found += [NvvmIntrinsic(f"atomic.{how}.gen.i.{scope}", "T: P T", "", ORDERS) for how in ("or", "xor")]
-        found.append(NvvmIntrinsic(f"atomic.cas.gen.i.{scope}", "T: P T T", "", ORDERS))
-    for how, word in (("add.f32", "f32"), ("add.f64", "f64"), ("inc.32", "i32"), ("dec.32", "i32")):
-        found.append(NvvmIntrinsic(f"atomic.load.{how}", f"{word}: P {word}", "", ORDERS))
+        found += [PlainIntrinsic(f"{load}.global.{kind}", "T: P i32", op.LOAD, reads) for load in ("ldg", "ldu")]
+    operations = {how: how for how in "add and or xor min max".split()} | _WRAPPING | {"exch": "xchg"}
+    for level, scope in (("cta", Scope.BLOCK), ("sys", Scope.SYSTEM)):
+        found += [AtomicIntrinsic(f"{how}.gen.i.{level}", "T: P T", name, scope) for how, name in operations.items()]
+        found.append(AtomicIntrinsic(f"add.gen.f.{level}", "T: P T", "add", scope))
+        found.append(AtomicIntrinsic(f"cas.gen.i.{level}", "T: P T T", "", scope))
+    found += [AtomicIntrinsic(f"load.add.{word}", f"{word}: P {word}", "add", Scope.DEVICE) for word in ("f32", "f64")]
+    found += [AtomicIntrinsic(f"load.{how}.32", "i32: P i32", name, Scope.DEVICE) for how, name in _WRAPPING.items()]
     for space in ("global", "shared", "constant", "local", "param"):
-        found += [NvvmIntrinsic(name, "P: P2", "") for name in (f"ptr.gen.to.{space}", f"ptr.{space}.to.gen")]
+        found += [PlainIntrinsic(f"ptr.{n}", "P: P2", op.ADDRSPACECAST) for n in (f"gen.to.{space}", f"{space}.to.gen")]
     return [
         *found,
-        NvvmIntrinsic("internal.addrspace.wrap", "P: P2", ""),
-        NvvmIntrinsic("texsurf.handle.internal", "i64: P", ""),
-        NvvmIntrinsic("texsurf.handle", "i64: metadata P", ""),
+        PlainIntrinsic("internal.addrspace.wrap", "P: P2", op.ADDRSPACECAST),
+        PlainIntrinsic("texsurf.handle.internal", "i64: P", op.PTRTOINT),
+        PlainIntrinsic("texsurf.handle", "i64: metadata P", op.PTRTOINT),
         NvvmIntrinsic("reflect", "i32: p0", ""),
         NvvmIntrinsic("reflect.p0", "i32: p0", ""),
         NvvmIntrinsic("exit", "void:", "exit;", op.ANYTHING | op.CONVERGENT),

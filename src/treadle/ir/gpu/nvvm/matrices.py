@@ -54,7 +54,6 @@ class MatrixAction(Enum):
 class MatrixIntrinsic(Primitive):
     """`fragments` are D, A, B and C of a product, or the one that a wmma load or store moves."""
 
-    action: MatrixAction = MatrixAction.MULTIPLY
     is_transposed: bool = False  # whether what it moves lies in memory by columns
     takes_stride: bool = False
     saturates: bool = False
@@ -66,6 +65,7 @@ class MatrixIntrinsic(Primitive):
     ) -> None:
         result = "{" + ",".join(results) + "}" if len(results) > 1 else "".join(results) or "void"
         super().__init__(name, f"{result}: {' '.join(given)}", ptx, effects, needs[0], needs[1])
+        self.action = MatrixAction.MULTIPLY
         self.fragments: list[Fragment] = []
 
 
