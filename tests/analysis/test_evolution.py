@@ -19,7 +19,7 @@ from treadle.errors import InvalidIRError
 from treadle.ir import opcodes as op
 from treadle.ir.constants import ConstantInt
 from treadle.passes.loops.print_evolution import describe_evolution
-from treadle.passes.utilities.expander import Expander
+from treadle.passes.utilities.evolution_expander import EvolutionExpander
 
 SEEDS = int(os.environ.get("TREADLE_FUZZ_CASES", "200"))
 
@@ -63,7 +63,7 @@ def check_loop(text, rng, bits):
     }
     last = evolution.seen_from(exprs[values[-1]], None)
     end = loop.preheader().terminator
-    expanded = None if count is None else Expander(evolution).expand(count, end)
+    expanded = None if count is None else EvolutionExpander(evolution).expand(count, end)
     verify_module(module)
     original = parsed(text).function("f")
     loops_of(original)

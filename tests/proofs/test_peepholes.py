@@ -6,7 +6,7 @@ import random
 from support.optimising import gpu
 from support.prover.claims import SWEEP, Proofs, changed, rewritten
 from support.prover.shapes import function_text, instances, shapes, with_one_change
-from treadle.passes.scalar.instcombine.driver import INSTCOMBINE
+from treadle.passes.scalar.instcombine.worklist import INSTCOMBINE
 
 PROOFS = Proofs()
 

@@ -62,7 +62,7 @@ def write_files(contents: dict[str, bytes]) -> None:
                 written[path] = os.path.join(os.path.dirname(real), f".treadle-{os.urandom(8).hex()}")
             with open(written.get(path, path), "wb") as file:
                 file.write(data)
-            if os.path.isfile(real):
+            if path in written and os.path.exists(real):
                 os.chmod(written[path], os.stat(real).st_mode)
         for path, temporary in written.items():
             os.replace(temporary, os.path.realpath(path))

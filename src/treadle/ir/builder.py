@@ -140,6 +140,20 @@ class Builder:
     def extract_element(self, vector: Value, index: Value, name: str = "") -> Value:
         return self.fold_or_insert(self._make(op.EXTRACT_ELEMENT, vector.type.scalar, [vector, index]), name)
 
+    def lanes(self, vector: Value) -> list[Value]:
+        check_scalars(vector.type.count, self.loc)
+        return [self.extract_element(vector, self.i32(index)) for index in range(vector.type.count)]
+
+    def structure(self, type: Type, members: list[Value]) -> Value:
+        """A structure, an array or a vector."""
+        whole: Value = self.constants.poison(type)
+        for index, member in enumerate(members):
+            if type.is_vector:
+                whole = self.insert_element(whole, member, self.i32(index))
+            else:
+                whole = self.insert_value(whole, member, [index])
+        return whole
+
     def insert_element(self, vector: Value, element: Value, index: Value, name: str = "") -> Value:
         return self.fold_or_insert(self._make(op.INSERT_ELEMENT, vector.type, [vector, element, index]), name)
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from treadle.ir import opcodes as op
 from treadle.ir import types
-from treadle.ir.builder import Builder, check_scalars
 from treadle.ir.constants import ConstantInt
+from treadle.ir.expander import Expander
 from treadle.ir.types import I32, Type
 from treadle.ir.values import Value
 
@@ -19,7 +19,7 @@ class Term:
 
     __slots__ = ("builder", "type", "value")
 
-    def __init__(self, builder: Builder, value: Value) -> None:
+    def __init__(self, builder: Expander, value: Value) -> None:
         self.builder = builder
         self.value = value
         self.type = value.type
@@ -43,7 +43,9 @@ class Term:
         return self.value.unsigned if isinstance(self.value, ConstantInt) else None
 
     def binary(self, opcode: int, other: Term | float) -> Term:
-        return self.of(self.builder.binary(opcode, self.value, self.like(other).value))
+        """A division is never simplified, so that the simulator can report one by zero."""
+        build = self.builder.binary if op.is_division(opcode) else self.builder.apply
+        return self.of(build(opcode, self.value, self.like(other).value))
 
     def __add__(self, other: Term | float) -> Term:
         return self.binary(op.FADD if self.type.scalar.is_float else op.ADD, other)
@@ -67,11 +69,11 @@ class Term:
         return self.binary(op.XOR, other)
 
     def __lshift__(self, other: Term | int) -> Term:
-        return self if self.like(other).known == 0 else self.binary(op.SHL, other)
+        return self.binary(op.SHL, other)
 
     def __rshift__(self, other: Term | int) -> Term:
         """A logical shift."""
-        return self if self.like(other).known == 0 else self.binary(op.LSHR, other)
+        return self.binary(op.LSHR, other)
 
     def __invert__(self) -> Term:
         return self ^ -1
@@ -84,9 +86,7 @@ class Term:
 
     def where(self, condition: Term, other: Term | float) -> Term:
         """This value where the condition holds, and otherwise the other."""
-        if condition.known is not None:
-            return self if condition.known else self.like(other)
-        return self.of(self.builder.select(condition.value, self.value, self.like(other).value))
+        return self.of(self.builder.choose(condition.value, self.value, self.like(other).value))
 
     def unless(self, condition: Term, other: Term | float) -> Term:
         return self.like(other).where(condition, self)
@@ -99,7 +99,7 @@ class Term:
 
     def as_integer(self) -> Term:
         """All the bits, as one integer."""
-        return self.viewed(types.integer(width_of(self.type)))
+        return self.of(self.builder.as_integer(self.value))
 
     def resized(self, bits: int, signed: bool = False) -> Term:
         return self.of(self.builder.resize(self.value, self.type.with_scalar(types.integer(bits)), signed))
@@ -112,21 +112,16 @@ class Term:
 
     def call(self, name: str, *others: Term | float) -> Term:
         """An intrinsic that is overloaded on this value's type alone."""
-        arguments = [self.value, *(self.like(other).value for other in others)]
-        return self.of(self.builder.intrinsic(name, [self.type], arguments))
+        return self.of(self.builder.call_on(name, [self.value, *(self.like(other).value for other in others)]))
 
     def lane(self, index: int) -> Term:
         return self.of(self.builder.extract_element(self.value, self.builder.integer(I32, index)))
 
     def lanes(self) -> list[Term]:
         """Each lane of a vector, or the scalar alone."""
-        check_scalars(self.type.count, self.builder.loc)
-        return [self.lane(index) for index in range(self.type.count)] if self.type.is_vector else [self]
+        return [self.of(lane) for lane in self.builder.lanes(self.value)] if self.type.is_vector else [self]
 
 
 def vector_of(lanes: list[Term]) -> Term:
-    builder = lanes[0].builder
-    whole: Value = builder.constants.zero(types.vector(lanes[0].type, len(lanes)))
-    for index, lane in enumerate(lanes):
-        whole = builder.insert_element(whole, lane.value, builder.i32(index))
-    return Term(builder, whole)
+    first = lanes[0]
+    return first.of(first.builder.structure(types.vector(first.type, len(lanes)), [lane.value for lane in lanes]))

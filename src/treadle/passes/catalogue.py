@@ -11,9 +11,9 @@ from treadle.passes.control.simplifycfg import SIMPLIFYCFG
 from treadle.passes.loops.forms import LCSSA, LOOP_SIMPLIFY
 from treadle.passes.loops.indvars import INDVARS
 from treadle.passes.loops.licm import LICM
-from treadle.passes.loops.lsr.driver import LOOP_REDUCE
+from treadle.passes.loops.lsr.reduce import LOOP_REDUCE
 from treadle.passes.loops.rotate import LOOP_ROTATE
-from treadle.passes.loops.unroll.driver import UNROLL, UNROLL_FULL, UNROLL_PARTIAL
+from treadle.passes.loops.unroll.choose import UNROLL, UNROLL_FULL, UNROLL_PARTIAL
 from treadle.passes.manager import Context, Pass
 from treadle.passes.memory.dse import DSE
 from treadle.passes.memory.promote_stores import PROMOTE_STORES
@@ -24,7 +24,7 @@ from treadle.passes.modules.globaldce import GLOBALDCE
 from treadle.passes.scalar.dce import DCE
 from treadle.passes.scalar.division import EXPAND_DIVISION
 from treadle.passes.scalar.gvn import GVN
-from treadle.passes.scalar.instcombine.driver import INSTCOMBINE
+from treadle.passes.scalar.instcombine.worklist import INSTCOMBINE
 from treadle.passes.scalar.sccp import SCCP
 from treadle.passes.scalar.slsr import SLSR
 from treadle.passes.scalar.split_offsets import SPLIT_OFFSETS

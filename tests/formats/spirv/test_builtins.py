@@ -17,7 +17,7 @@ from treadle.formats.spirv.assembly import assemble, disassemble
 from treadle.formats.spirv.builtins import row_of
 from treadle.formats.spirv.grammar import table
 from treadle.formats.spirv.opencl import to_opencl
-from treadle.formats.spirv.opencl.table import TABLE
+from treadle.formats.spirv.opencl.table import CATALOGUE
 from treadle.formats.spirv.reader import read_spirv
 from treadle.formats.spirv.shapes import is_callable
 from treadle.ir import opcodes as op
@@ -34,8 +34,8 @@ def by_peer():
 
 
 def test_the_table_names_real_instructions_and_all_of_opencl_std():
-    assert all(row_of(name) is not None and is_callable(name) for name in TABLE.by_instruction)
-    assert {f"ocl_{name}" for name in table("OpenCL.std").names()} <= set(TABLE.by_instruction)
+    assert all(row_of(name) is not None and is_callable(name) for name in CATALOGUE.by_instruction)
+    assert {f"ocl_{name}" for name in table("OpenCL.std").names()} <= set(CATALOGUE.by_instruction)
 
 
 @pytest.mark.parametrize("environment", ["CL1.2", "CL2.0", "SPV-IR"])

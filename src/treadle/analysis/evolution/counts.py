@@ -5,6 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Final
 
 from treadle.analysis.dominators import dominators_of
+from treadle.analysis.evolution.assumptions import is_finite, may_stop, promises_order
+from treadle.analysis.evolution.brute_force import count_by_running, most_shifts
 from treadle.analysis.evolution.expressions import (
     CONSTANT,
     MAX_SIZE,
@@ -20,9 +22,7 @@ from treadle.analysis.evolution.expressions import (
     lowest,
 )
 from treadle.analysis.evolution.guards import conjuncts, negated
-from treadle.analysis.evolution.promises import is_finite, may_stop, promises_order
 from treadle.analysis.evolution.ranges import bounds, fits, low_zeros
-from treadle.analysis.evolution.running import count_by_running, most_shifts
 from treadle.analysis.loops import Loop
 from treadle.ir import opcodes as op
 from treadle.ir.constants import FALSE, TRUE, ConstantInt

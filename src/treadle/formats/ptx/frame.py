@@ -11,7 +11,7 @@ from treadle.formats.ptx.declarations import Declaration, Signature
 from treadle.formats.ptx.syntax import Name
 from treadle.formats.ptx.tokens import Tokens
 from treadle.formats.ptx.variables import element_size
-from treadle.ir.builder import Builder
+from treadle.ir.expander import Expander
 from treadle.ir.module import Function, GlobalValue
 from treadle.ir.terms import Term
 from treadle.ir.types import I1, Type
@@ -76,7 +76,7 @@ class FunctionState:
         self.function = function
         self.module = function.module
         self.signatures = signatures
-        self.builder = Builder(function.entry)
+        self.builder = Expander(function.entry)
         self.scopes = [Scope()]
         self.carry = Register("carry", I1)
         self.own_variables: list[GlobalValue] = []
@@ -122,7 +122,7 @@ class FunctionState:
 
     def save_registers(self) -> None:
         for last, changed in self._unsaved:
-            builder = Builder.before(last)
+            builder = Expander.before(last)
             for register, term in changed.items():
                 if register.home is not None:
                     builder.store(Term(builder, term.value).viewed(register.type).value, register.home)

@@ -7,31 +7,31 @@ from collections.abc import Callable
 from functools import partial
 from typing import Final
 
-from treadle.ir.builder import Builder
+from treadle.ir.expander import Expander
 from treadle.ir.gpu.nvvm.core import POSITION_REGISTERS
 from treadle.ir.terms import Term
 
 
-def _builtin(name: str, builder: Builder, axis: int | None = None) -> Term:
+def _builtin(name: str, builder: Expander, axis: int | None = None) -> Term:
     return Term(builder, builder.intrinsic(name, [], [] if axis is None else [builder.i32(axis)]))
 
 
-def _fixed(number: int, builder: Builder) -> Term:
+def _fixed(number: int, builder: Expander) -> Term:
     return Term(builder, builder.i32(number))
 
 
-def lane_id(builder: Builder) -> Term:
+def lane_id(builder: Expander) -> Term:
     return _builtin("treadle.lane.id", builder)
 
 
-def _lane_bit(builder: Builder, bit: int) -> Term:
+def _lane_bit(builder: Expander, bit: int) -> Term:
     return _fixed(bit, builder) << lane_id(builder)
 
 
 _cycles: Final = partial(_builtin, "llvm.readcyclecounter")
 _time: Final = partial(_builtin, "llvm.readsteadycounter")
 
-_REGISTERS: Final[dict[str, Callable[[Builder], Term]]] = {
+_REGISTERS: Final[dict[str, Callable[[Expander], Term]]] = {
     **{
         f"%{register}.{letter}": partial(_builtin, f"treadle.{builtin}", axis=axis)
         for register, builtin in POSITION_REGISTERS.items()
@@ -59,6 +59,6 @@ OTHER_SPECIAL: Final = re.compile(r"%(envreg\d+|pm\d\w*|gridid|\w*(cluster|smem|
 """Those that PTX has and neutral IR has not."""
 
 
-def special_register(builder: Builder, name: str) -> Term | None:
+def special_register(builder: Expander, name: str) -> Term | None:
     read = _REGISTERS.get(name)
     return None if read is None else read(builder)

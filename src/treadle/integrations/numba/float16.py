@@ -12,46 +12,46 @@ from typing import NamedTuple
 _DECLARATION = re.compile(r'(?m)^declare i32 @"(_Z(\w+)_nbst)"\((.*)\)$')
 
 
-class _Row(NamedTuple):
+class _Code(NamedTuple):
     result: str
     body: str  # statements, with `|` between them
     operand: str = "half"  # the type of every operand
 
 
-def _cvt(result: str, instruction: str, operand: str) -> _Row:
+def _cvt(result: str, instruction: str, operand: str) -> _Code:
     letters = {"half": "h", "i16": "h", "i32": "r", "i64": "l", "float": "f", "double": "d"}
     constraints = f"={letters[result]},{letters[operand]}"
-    return _Row(result, f'%r = call {result} asm "cvt.{instruction} $0, $1;", "{constraints}"({operand} %a)', operand)
+    return _Code(result, f'%r = call {result} asm "cvt.{instruction} $0, $1;", "{constraints}"({operand} %a)', operand)
 
 
-def _saturated(row: _Row) -> _Row:
+def _saturated(row: _Code) -> _Code:
     """Clamped from 0 to 1, and 0 for a NaN."""
     clamp = "%p = fcmp ogt half %x, 0.0 | %m = call half @llvm.minnum.f16(half %x, half 1.0)"
-    return _Row("half", f"{row.body.replace('%r', '%x')} | {clamp} | %r = select i1 %p, half %m, half 0.0")
+    return _Code("half", f"{row.body.replace('%r', '%x')} | {clamp} | %r = select i1 %p, half %m, half 0.0")
 
 
-def _intrinsic(name: str, operands: str) -> _Row:
-    return _Row("half", f"%r = call half @llvm.{name}.f16({', '.join(f'half %{each}' for each in operands)})")
+def _intrinsic(name: str, operands: str) -> _Code:
+    return _Code("half", f"%r = call half @llvm.{name}.f16({', '.join(f'half %{each}' for each in operands)})")
 
 
-def _in_single(statement: str) -> _Row:
+def _in_single(statement: str) -> _Code:
     """`statement` makes %y of %x, as floats."""
-    return _Row("half", f"%x = fpext half %a to float | %y = {statement} | %r = fptrunc float %y to half")
+    return _Code("half", f"%x = fpext half %a to float | %y = {statement} | %r = fptrunc float %y to half")
 
 
-def _arithmetic() -> dict[str, _Row]:
+def _arithmetic() -> dict[str, _Code]:
     rows = {"__hfma": _intrinsic("fma", "abc"), "__habs": _intrinsic("fabs", "a")}
     for name, operators in {"add": "pl pL", "sub": "mi mI", "mul": "ml mL", "div": "dv dV"}.items():
-        row = _Row("half", f"%r = f{name} half %a, %b")
+        row = _Code("half", f"%r = f{name} half %a, %b")
         rows |= dict.fromkeys([f"__h{name}", *operators.split()], row)
         if name != "div":  # `_rn` forbids fusing, which only assembly can
             unfused = f'%r = call half asm "{name}.rn.f16 $0, $1, $2;", "=h,h,h"(half %a, half %b)'
-            rows |= {f"__h{name}_rn": _Row("half", unfused), f"__h{name}_sat": _saturated(row)}
-    rows |= dict.fromkeys(["__hneg", "ng"], _Row("half", "%r = fneg half %a"))
-    rows["ps"] = _Row("half", "%r = bitcast half %a to half")
+            rows |= {f"__h{name}_rn": _Code("half", unfused), f"__h{name}_sat": _saturated(row)}
+    rows |= dict.fromkeys(["__hneg", "ng"], _Code("half", "%r = fneg half %a"))
+    rows["ps"] = _Code("half", "%r = bitcast half %a to half")
     rows["__hfma_sat"] = _saturated(rows["__hfma"])
     fused = rows["__hfma"].body.replace("%r", "%x")
-    rows["__hfma_relu"] = _Row("half", f"{fused} | %r = call half @llvm.maximum.f16(half %x, half 0.0)")
+    rows["__hfma_relu"] = _Code("half", f"{fused} | %r = call half @llvm.maximum.f16(half %x, half 0.0)")
     for name in ("max", "min"):
         rows |= {f"__h{name}": _intrinsic(f"{name}num", "ab"), f"__h{name}_nan": _intrinsic(f"{name}imum", "ab")}
     rows |= {f"h{name}": _intrinsic(name, "a") for name in "trunc ceil floor rint".split()}
@@ -60,21 +60,23 @@ def _arithmetic() -> dict[str, _Row]:
     return rows | {"htanh_approx": rows["htanh"], "hrcp": _in_single("fdiv float 1.0, %x")}
 
 
-def _tests() -> dict[str, _Row]:
-    rows = {"__hisnan": _Row("i1", "%r = fcmp uno half %a, %a")}
+def _tests() -> dict[str, _Code]:
+    rows = {"__hisnan": _Code("i1", "%r = fcmp uno half %a, %a")}
     for name in "eq ne lt le gt ge".split():
-        rows[f"__h{name}"] = _Row("i1", f"%r = fcmp o{name} half %a, %b")
-        rows[f"__h{name}u"] = _Row("i1", f"%r = fcmp u{name} half %a, %b")
+        rows[f"__h{name}"] = _Code("i1", f"%r = fcmp o{name} half %a, %b")
+        rows[f"__h{name}u"] = _Code("i1", f"%r = fcmp u{name} half %a, %b")
         rows[name] = rows["__hneu" if name == "ne" else f"__h{name}"]  # C++'s operator
     signs = "%p = fcmp oeq half %a, 0xH7C00 | %n = fcmp oeq half %a, 0xHFC00 | %x = sext i1 %n to i32"
-    return rows | {"__hisinf": _Row("i32", f"{signs} | %r = select i1 %p, i32 1, i32 %x")}
+    return rows | {"__hisinf": _Code("i32", f"{signs} | %r = select i1 %p, i32 1, i32 %x")}
 
 
-def _conversions() -> dict[str, _Row]:
-    rows = {"__half2float": _Row("float", "%r = fpext half %a to float")}
+def _conversions() -> dict[str, _Code]:
+    rows = {"__half2float": _Code("float", "%r = fpext half %a to float")}
     for name, letter in {"float": "f", "double": "d"}.items():
-        rows |= dict.fromkeys([f"__{name}2half", f"C1E{letter}"], _Row("half", f"%r = fptrunc {name} %a to half", name))
-    same_bits = _Row("i16", "%r = bitcast i16 %a to i16", "i16")
+        rows |= dict.fromkeys(
+            [f"__{name}2half", f"C1E{letter}"], _Code("half", f"%r = fptrunc {name} %a to half", name)
+        )
+    same_bits = _Code("i16", "%r = bitcast i16 %a to i16", "i16")
     rows |= dict.fromkeys("__half_as_short __half_as_ushort __short_as_half __ushort_as_half".split(), same_bits)
     integers = {"short": "s16", "ushort": "u16", "int": "s32", "uint": "u32", "ll": "s64", "ull": "u64"}
     for suffix, mode in {"rn": "rn", "rz": "rz", "rd": "rm", "ru": "rp"}.items():
@@ -84,7 +86,7 @@ def _conversions() -> dict[str, _Row]:
             rows[f"__{name}2half_{suffix}"] = _cvt("half", f"{mode}.f16.{type}", f"i{type[1:]}")
     for name, type in {"char": "s8", "uchar": "u8"}.items():
         wide = _cvt("i16", f"rzi.{type}.f16", "half").body.replace("%r", "%x")
-        rows[f"__half2{name}_rz"] = _Row("i8", f"{wide} | %r = trunc i16 %x to i8")
+        rows[f"__half2{name}_rz"] = _Code("i8", f"{wide} | %r = trunc i16 %x to i8")
     constructors = dict(zip("stijlmxy", [*integers, "ll", "ull"], strict=True))
     return rows | {f"C1E{letter}": rows[f"__{name}2half_rn"] for letter, name in constructors.items()}
 
@@ -107,7 +109,7 @@ def _name_in(mangled: str) -> str:
 def _definition(declaration: re.Match[str]) -> str:
     symbol, name, count = declaration[1], _name_in(declaration[2]), declaration[3].count("%")
     if name == "atomicAdd":
-        row, operands = _Row("half", _ATOMIC_ADD), ["%a = load ptr, ptr %operand0"]
+        row, operands = _Code("half", _ATOMIC_ADD), ["%a = load ptr, ptr %operand0"]
     elif name not in _ROWS:
         return declaration[0]
     else:

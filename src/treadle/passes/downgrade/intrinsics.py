@@ -10,6 +10,7 @@ from treadle.ir import types
 from treadle.ir.attributes import NO_ATTRIBUTES, AttributeList
 from treadle.ir.builder import Builder
 from treadle.ir.constants import ConstantInt
+from treadle.ir.expander import Expander
 from treadle.ir.intrinsic_index import find_intrinsic
 from treadle.ir.layout import is_scalable
 from treadle.ir.module import Function, Module, intrinsic_name
@@ -17,7 +18,6 @@ from treadle.ir.types import Type
 from treadle.ir.values import CallSite, Instruction, Value
 from treadle.passes.downgrade.refusal import refusal
 from treadle.passes.legalise.legality import Legality
-from treadle.passes.legalise.maker import Maker
 from treadle.passes.legalise.operations import expand_operation
 from treadle.passes.legalise.vectors import reduce_lanes
 
@@ -57,7 +57,7 @@ def downgrade_intrinsics(module: Module, version: int) -> None:
             if inst.parent is None or not name:
                 continue
             if not legality.supports(name, inst.operands[0].type) or (inst.site.bundles and version < 11):
-                make = Maker(inst)
+                make = Expander.before(inst)
                 found = _replacement(make, legality, name.removeprefix("llvm."), inst)
                 if found is not None:
                     inst.replace_uses(found)
@@ -69,7 +69,7 @@ def downgrade_intrinsics(module: Module, version: int) -> None:
             module.remove(value)
 
 
-def _replacement(make: Maker, legality: _OldIntrinsics, name: str, inst: Instruction) -> Value | None:
+def _replacement(make: Expander, legality: _OldIntrinsics, name: str, inst: Instruction) -> Value | None:
     arguments, type = inst.arguments() if inst.opcode == op.CALL else inst.operands.copy(), inst.type
     if name.startswith("vector.reduce.") and not arguments[-1].type.scalable:
         return reduce_lanes(make, inst, arguments[:-1] + make.lanes(arguments[-1]))
@@ -90,7 +90,7 @@ def _replacement(make: Maker, legality: _OldIntrinsics, name: str, inst: Instruc
     return expand_operation(make, legality, inst)
 
 
-def _one_lane(make: Maker, name: str, inst: Instruction, arguments: list[Value]) -> Value:
+def _one_lane(make: Expander, name: str, inst: Instruction, arguments: list[Value]) -> Value:
     if inst.opcode == op.FREM:
         return make.binary(op.FREM, arguments[0], arguments[1], inst.flags)
     return make.intrinsic(f"llvm.{name}", [each.scalar for each in _overloads(inst)], arguments, inst.flags & op.FAST)
@@ -102,7 +102,7 @@ def _overloads(call: Instruction) -> list[Type]:
     return callee.intrinsic.overloads(call.source_type) or []
 
 
-def _call_library(make: Maker, name: str, type: Type, arguments: list[Value]) -> Value:
+def _call_library(make: Expander, name: str, type: Type, arguments: list[Value]) -> Value:
     module, wide = make.module, type if type is types.DOUBLE else types.FLOAT
     given = [make.cast(op.FPEXT, each, wide) if each.type is type else each for each in arguments]
     symbol, parameters = name if wide is types.DOUBLE else f"{name}f", [each.type for each in given]

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from treadle.ir import opcodes as op
 from treadle.ir import types
+from treadle.ir.expander import Expander
 from treadle.ir.gpu.nvvm import caching
 from treadle.ir.layout import DataLayout
 from treadle.ir.types import I32, Type
 from treadle.ir.values import Instruction, Value
 from treadle.passes.legalise.legality import Legality
-from treadle.passes.legalise.maker import Maker
 
 
 def alignment_at(align: int, offset: int) -> int:
@@ -32,7 +32,7 @@ def is_legal_access(type: Type, align: int, legality: Legality, layout: DataLayo
 class Access:
     """One load or store, to be made again in pieces."""
 
-    def __init__(self, make: Maker, legality: Legality, original: Instruction) -> None:
+    def __init__(self, make: Expander, legality: Legality, original: Instruction) -> None:
         self.make = make
         self.legality = legality
         self.original = original

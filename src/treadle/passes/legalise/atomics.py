@@ -6,12 +6,12 @@ from typing import Final
 
 from treadle.errors import UnsupportedError
 from treadle.ir import opcodes as op
+from treadle.ir.expander import Expander
 from treadle.ir.module import Function
 from treadle.ir.types import Type, integer
 from treadle.ir.typing_rules import accessed_type
 from treadle.ir.values import Atomicity, Instruction, Value
 from treadle.passes.legalise.legality import Legality, legality_of
-from treadle.passes.legalise.maker import Maker
 from treadle.passes.manager import Context
 
 _OPERATORS: Final = {
@@ -54,7 +54,7 @@ def lower_atomics(function: Function, context: Context) -> bool:
     return changed
 
 
-def _update(make: Maker, operation: str, old: Value, value: Value) -> Value:
+def _update(make: Expander, operation: str, old: Value, value: Value) -> Value:
     """What an operation leaves in memory."""
     if operation in _OPERATORS:
         return make.binary(_OPERATORS[operation], old, value)
@@ -77,7 +77,7 @@ class _Expansion:
         self.access = access
         self.atomic = atomic
         self.legality = legality
-        self.make = Maker(access)
+        self.make = Expander.before(access)
         self.operation = operation_of(access)
         self.type = accessed_type(access)
         self.value = access.operands[0 if access.opcode == op.STORE else -1]

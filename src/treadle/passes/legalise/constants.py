@@ -5,9 +5,9 @@ from __future__ import annotations
 from treadle.errors import UnsupportedError
 from treadle.ir import opcodes as op
 from treadle.ir.constants import Constant, ConstantAggregate, ConstantExpr
+from treadle.ir.expander import Expander
 from treadle.ir.module import Function
 from treadle.ir.values import Instruction, Value
-from treadle.passes.legalise.maker import Maker
 from treadle.passes.manager import Context
 
 
@@ -20,7 +20,7 @@ def holds_expression(value: Value) -> bool:
 
 
 def expand_constants(function: Function, context: Context) -> bool:
-    make = Maker(function.entry.first_non_phi())
+    make = Expander.before(function.entry.first_non_phi())
     known: dict[Value, Value] = {}
     for inst in function.instructions():
         for index, operand in enumerate(inst.operands):
@@ -30,7 +30,7 @@ def expand_constants(function: Function, context: Context) -> bool:
     return bool(known)
 
 
-def _compute(make: Maker, constant: Value, known: dict[Value, Value]) -> Value:
+def _compute(make: Expander, constant: Value, known: dict[Value, Value]) -> Value:
     found = known.get(constant)
     if found is not None:
         return found

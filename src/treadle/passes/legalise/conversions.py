@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from treadle.ir import floats
 from treadle.ir import opcodes as op
+from treadle.ir.expander import Expander
 from treadle.ir.types import BFLOAT, DOUBLE, FLOAT, I16, I32, I64, Type
 from treadle.ir.values import Value
 from treadle.passes.legalise.legality import Legality
-from treadle.passes.legalise.maker import Maker
 
 
-def expand_conversion(make: Maker, legality: Legality, opcode: int, value: Value, type: Type) -> Value | None:
+def expand_conversion(make: Expander, legality: Legality, opcode: int, value: Value, type: Type) -> Value | None:
     source = value.type
     if (source.is_float and source.bits > 64) or (type.is_float and type.bits > 64):
         return None
@@ -36,11 +36,11 @@ def expand_conversion(make: Maker, legality: Legality, opcode: int, value: Value
     return None
 
 
-def power_of_two(make: Maker, biased: Value, type: Type) -> Value:
+def power_of_two(make: Expander, biased: Value, type: Type) -> Value:
     return make.from_integer(make.shl(make.resize(biased, make.integer_like(type)), floats.FRACTION_BITS[type]), type)
 
 
-def round_to_odd(make: Maker, nearest: Value, error: Value) -> Value:
+def round_to_odd(make: Expander, nearest: Value, error: Value) -> Value:
     """Of the floats on either side of `nearest + error`, the one whose last bit is set. It can be rounded again."""
     bits = make.as_integer(nearest)
     inwards = make.xor(make.test(op.SLT, bits, 0), make.test(op.SLT, make.as_integer(error), 0))
@@ -49,14 +49,14 @@ def round_to_odd(make: Maker, nearest: Value, error: Value) -> Value:
     return make.from_integer(make.choose(inexact, odd, bits), nearest.type)
 
 
-def _to_bfloat(make: Maker, value: Value) -> Value:
+def _to_bfloat(make: Expander, value: Value) -> Value:
     bits = make.as_integer(value)
     rounded = make.add(make.add(bits, 0x7FFF), make.and_(make.lshr(bits, 16), 1))
     chosen = make.choose(make.compare(op.UNO, value, value), make.or_(bits, 1 << 22), rounded)
     return make.from_integer(make.resize(make.lshr(chosen, 16), I16), BFLOAT)
 
 
-def _to_float(make: Maker, given: Value, type: Type, signed: bool) -> Value:
+def _to_float(make: Expander, given: Value, type: Type, signed: bool) -> Value:
     """Converts the leading bits, with all the rest gathered in the last of them, and scales the result."""
     through, kept = (FLOAT, 24) if type.bits == 16 else (type, 64)
     value = make.resize(given, I32, signed) if given.type.bits < 32 else given
@@ -74,7 +74,7 @@ def _to_float(make: Maker, given: Value, type: Type, signed: bool) -> Value:
     return make.cast(op.FPTRUNC, found, type)
 
 
-def _to_wide_integer(make: Maker, value: Value, type: Type, signed: bool) -> Value:
+def _to_wide_integer(make: Expander, value: Value, type: Type, signed: bool) -> Value:
     bits = make.as_integer(value)
     significand = make.or_(make.and_(bits, (1 << 52) - 1), 1 << 52)
     shift = make.sub(make.and_(make.resize(make.lshr(bits, 52), I32), 0x7FF), 1023 + 52)

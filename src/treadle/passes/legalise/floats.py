@@ -8,11 +8,11 @@ from typing import Final
 from treadle.ir import floats
 from treadle.ir import opcodes as op
 from treadle.ir.constants import FALSE, ConstantInt
+from treadle.ir.expander import Expander
 from treadle.ir.types import BFLOAT, DOUBLE, FLOAT, HALF, I32, I64, Type
 from treadle.ir.values import Instruction, Value
 from treadle.passes.legalise.conversions import power_of_two, round_to_odd
 from treadle.passes.legalise.legality import Legality
-from treadle.passes.legalise.maker import Maker
 
 _SYNONYMS: Final = {"nearbyint": "rint", "roundeven": "rint"}
 _TO_INTEGER: Final = {"lround": "round", "llround": "round", "lrint": "rint", "llrint": "rint"}
@@ -26,7 +26,7 @@ _POWERS: Final = {"exp": math.log2(math.e), "exp10": math.log2(10)}
 _LOGARITHMS: Final = {"log": math.log(2), "log10": math.log10(2)}
 
 
-def expand_float(make: Maker, legality: Legality, name: str, inst: Instruction) -> Value | None:
+def expand_float(make: Expander, legality: Legality, name: str, inst: Instruction) -> Value | None:
     """`name` is an opcode's, or an intrinsic's without "llvm."."""
     given = inst.arguments() if inst.opcode == op.CALL else inst.operands
     first, flags = given[0], inst.flags & op.FAST
@@ -66,7 +66,7 @@ def expand_float(make: Maker, legality: Legality, name: str, inst: Instruction) 
     return _approximate(make, legality, name, first, flags)
 
 
-def _approximate(make: Maker, legality: Legality, name: str, value: Value, flags: int) -> Value | None:
+def _approximate(make: Expander, legality: Legality, name: str, value: Value, flags: int) -> Value | None:
     type = value.type
     if name in _POWERS and legality.supports("llvm.exp2", type, flags):
         scaled = make.binary(op.FMUL, value, make.constants.real(type, _POWERS[name]), flags)
@@ -77,7 +77,7 @@ def _approximate(make: Maker, legality: Legality, name: str, value: Value, flags
     return None
 
 
-def _sign(make: Maker, name: str, given: list[Value]) -> Value:
+def _sign(make: Expander, name: str, given: list[Value]) -> Value:
     type = given[0].type
     bits, sign = make.as_integer(given[0]), floats.sign_bit(type)
     bits = make.xor(bits, sign) if name == "fneg" else make.and_(bits, sign - 1)
@@ -86,7 +86,7 @@ def _sign(make: Maker, name: str, given: list[Value]) -> Value:
     return make.from_integer(bits, type)
 
 
-def _in_float(make: Maker, name: str, inst: Instruction, given: list[Value]) -> Value | None:
+def _in_float(make: Expander, name: str, inst: Instruction, given: list[Value]) -> Value | None:
     if name not in _SAME_IN_FLOAT:
         return None
     wider, flags = [make.cast(op.FPEXT, each, FLOAT) for each in given], inst.flags & op.FAST & ~op.CONTRACT
@@ -97,7 +97,7 @@ def _in_float(make: Maker, name: str, inst: Instruction, given: list[Value]) -> 
     return make.cast(op.FPTRUNC, make.binary(inst.opcode, wider[0], wider[1], flags), inst.type)
 
 
-def _narrow_fma(make: Maker, given: list[Value]) -> Value:
+def _narrow_fma(make: Expander, given: list[Value]) -> Value:
     """The product is exact in a double. The sum is rounded to odd, with its error found by Knuth's two-sum."""
     a, b, addend = [make.cast(op.FPEXT, each, DOUBLE) for each in given]
     product = make.binary(op.FMUL, a, b)
@@ -108,7 +108,7 @@ def _narrow_fma(make: Maker, given: list[Value]) -> Value:
     return make.cast(op.FPTRUNC, round_to_odd(make, total, error), given[0].type)
 
 
-def _extreme(make: Maker, greatest: bool, left: Value, right: Value) -> Value:
+def _extreme(make: Expander, greatest: bool, left: Value, right: Value) -> Value:
     """Equal operands can differ only in the sign of zero, which joining their bits settles."""
     type = left.type
     joined = make.apply(op.AND if greatest else op.OR, make.as_integer(left), make.as_integer(right))
@@ -119,7 +119,7 @@ def _extreme(make: Maker, greatest: bool, left: Value, right: Value) -> Value:
     )
 
 
-def _classify(make: Maker, value: Value, classes: Value) -> Value:
+def _classify(make: Expander, value: Value, classes: Value) -> Value:
     """The ten classes are ranges of the bits: two of NaNs, then four negative ones, and four positive in mirror."""
     assert isinstance(classes, ConstantInt)
     type, bits = value.type, make.as_integer(value)
@@ -136,7 +136,7 @@ def _classify(make: Maker, value: Value, classes: Value) -> Value:
     return found
 
 
-def _saturate(make: Maker, given: Value, type: Type, signed: bool) -> Value:
+def _saturate(make: Expander, given: Value, type: Type, signed: bool) -> Value:
     value = make.cast(op.FPEXT, given, FLOAT) if given.type.bits == 16 else given
     end = 1 << (type.bits - signed)
     least = -end if signed else 0
@@ -147,7 +147,7 @@ def _saturate(make: Maker, given: Value, type: Type, signed: bool) -> Value:
     return make.choose(make.compare(op.ORD, value, value), found, 0)
 
 
-def _decode(make: Maker, value: Value) -> tuple[Value, Value]:
+def _decode(make: Expander, value: Value) -> tuple[Value, Value]:
     """The significand as an i64, and the biased exponent, which is 1 for a subnormal."""
     fraction, bits = floats.FRACTION_BITS[value.type], make.resize(make.as_integer(value), I64)
     magnitude = make.and_(bits, floats.sign_bit(value.type) - 1)
@@ -155,7 +155,7 @@ def _decode(make: Maker, value: Value) -> tuple[Value, Value]:
     return make.sub(magnitude, make.shl(make.resize(make.sub(exponent, 1), I64), fraction)), exponent
 
 
-def _remainder(make: Maker, left: Value, right: Value) -> Value:
+def _remainder(make: Expander, left: Value, right: Value) -> Value:
     """The remainder of the significands, taken again after each few bits of the difference between the exponents."""
     type, constants = left.type, make.constants
     fraction = floats.FRACTION_BITS[type]

@@ -6,11 +6,11 @@ from typing import Final
 
 from treadle.ir import opcodes as op
 from treadle.ir.constants import FALSE, ConstantInt
+from treadle.ir.expander import Expander
 from treadle.ir.intrinsics import Intrinsic
 from treadle.ir.types import I8, I32, Type, integer
 from treadle.ir.values import Instruction, Value
 from treadle.passes.legalise.legality import Legality
-from treadle.passes.legalise.maker import Maker
 
 _EXTREMES: Final = {"smin": op.SLT, "smax": op.SGT, "umin": op.ULT, "umax": op.UGT}
 _ORDERS: Final = {True: (op.SGT, op.SLT), False: (op.UGT, op.ULT)}  # by whether they are signed
@@ -18,7 +18,7 @@ _REVERSALS: Final = ("bitreverse", "bswap")
 _BIT_COUNTS: Final = ("ctpop", "ctlz", "cttz", "bitreverse", "bswap")
 
 
-def expand_integer_intrinsic(make: Maker, legality: Legality, row: Intrinsic, call: Instruction) -> Value | None:
+def expand_integer_intrinsic(make: Expander, legality: Legality, row: Intrinsic, call: Instruction) -> Value | None:
     name, first, second = row.name.removeprefix("llvm."), call.operands[0], call.operands[1]
     if name in _EXTREMES:
         wider = legality.container(first.type)
@@ -40,11 +40,11 @@ def expand_integer_intrinsic(make: Maker, legality: Legality, row: Intrinsic, ca
     return _saturating(make, row, first, second) if name.endswith(".sat") else None
 
 
-def _magnitude(make: Maker, value: Value) -> Value:
+def _magnitude(make: Expander, value: Value) -> Value:
     return make.choose(make.test(op.SLT, value, 0), make.subtract_from(0, value), value)
 
 
-def _checked(make: Maker, row: Intrinsic, left: Value, right: Value) -> list[Value]:
+def _checked(make: Expander, row: Intrinsic, left: Value, right: Value) -> list[Value]:
     """The wrapped result of the row's operator, and whether that differs from the true one."""
     opcode, signed, type = row.opcode, row.is_signed, left.type
     if opcode == op.SHL:
@@ -62,7 +62,7 @@ def _checked(make: Maker, row: Intrinsic, left: Value, right: Value) -> list[Val
     return [result, make.test(op.SLT, make.and_(make.xor(result, left), other), 0)]
 
 
-def _saturating(make: Maker, row: Intrinsic, left: Value, right: Value) -> Value:
+def _saturating(make: Expander, row: Intrinsic, left: Value, right: Value) -> Value:
     result, overflows = _checked(make, row, left, right)
     top = left.type.bits - 1
     limit = make.like(left, 0 if row.opcode == op.SUB else -1)
@@ -71,7 +71,7 @@ def _saturating(make: Maker, row: Intrinsic, left: Value, right: Value) -> Value
     return make.choose(overflows, limit, result)
 
 
-def _funnel(make: Maker, to_left: bool, high: Value, low: Value, given: Value) -> Value:
+def _funnel(make: Expander, to_left: bool, high: Value, low: Value, given: Value) -> Value:
     bits = high.type.bits
     if bits == 1:
         return high if to_left else low
@@ -88,7 +88,7 @@ def _funnel(make: Maker, to_left: bool, high: Value, low: Value, given: Value) -
     return make.or_(make.shl(make.shl(high, 1), rest), make.lshr(low, amount))
 
 
-def _bitwise(make: Maker, legality: Legality, name: str, value: Value) -> Value | None:
+def _bitwise(make: Expander, legality: Legality, name: str, value: Value) -> Value | None:
     type, full_name = value.type, f"llvm.{name}"
     wider = I32 if type.bits < 32 else legality.container(type)
     if wider is not type:
@@ -117,11 +117,11 @@ def _bitwise(make: Maker, legality: Legality, name: str, value: Value) -> Value 
     return make.resize(total, type)
 
 
-def _count(make: Maker, name: str, value: Value) -> Value:
+def _count(make: Expander, name: str, value: Value) -> Value:
     return make.call_on(f"llvm.{name}", [value, FALSE] if name == "ctlz" or name == "cttz" else [value])
 
 
-def expand_division(make: Maker, widest: Type, opcode: int, left: Value, right: Value) -> Value:
+def expand_division(make: Expander, widest: Type, opcode: int, left: Value, right: Value) -> Value:
     if opcode == op.UDIV or opcode == op.UREM:
         if isinstance(right, ConstantInt) and right.unsigned.bit_count() == 1:
             divisor = right.unsigned
@@ -133,7 +133,7 @@ def expand_division(make: Maker, widest: Type, opcode: int, left: Value, right: 
     return make.choose(negative, make.subtract_from(0, result), result)
 
 
-def _long_division(make: Maker, widest: Type, opcode: int, left: Value, right: Value) -> Value:
+def _long_division(make: Expander, widest: Type, opcode: int, left: Value, right: Value) -> Value:
     """One instruction if both operands fit in a register, and otherwise a bit at a time."""
     type, head, rest = left.type, make.block, make.cut()
     quick, loop = make.block_before(rest), make.block_before(rest)

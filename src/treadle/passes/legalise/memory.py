@@ -8,11 +8,11 @@ from treadle.analysis.pointers import COPIES, FILLS, Address, known_alignment
 from treadle.ir import opcodes as op
 from treadle.ir import types
 from treadle.ir.constants import FALSE, ConstantInt
+from treadle.ir.expander import Expander
 from treadle.ir.module import Function, intrinsic_name
 from treadle.ir.types import I8, I32, Type
 from treadle.ir.values import Instruction, Value
 from treadle.passes.legalise.legality import Legality, legality_of
-from treadle.passes.legalise.maker import Maker
 from treadle.passes.manager import Context
 
 MAX_UNROLLED: Final = 32  # accesses
@@ -30,7 +30,7 @@ def lower_transfers(function: Function, context: Context) -> bool:
 
 
 def lower_transfer(call: Instruction, name: str, legality: Legality) -> None:
-    make, (target, source, length, volatile) = Maker(call), call.operands[:4]
+    make, (target, source, length, volatile) = Expander.before(call), call.operands[:4]
     align = _alignment(call, 0) if name in FILLS else min(_alignment(call, 0), _alignment(call, 1))
     transfer = Transfer(make, target, source, min(align, legality.access_bytes))
     transfer.flags = 0 if volatile is FALSE else op.VOLATILE
@@ -63,7 +63,7 @@ def _alignment(call: Instruction, index: int) -> int:
 class Transfer:
     """A copy from the pointer `source`, or a fill with the byte `source`, in aligned accesses of up to `unit` bytes."""
 
-    def __init__(self, make: Maker, target: Value, source: Value, unit: int) -> None:
+    def __init__(self, make: Expander, target: Value, source: Value, unit: int) -> None:
         self.make = make
         self.target = target
         self.source = source

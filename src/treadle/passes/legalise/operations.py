@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from treadle.ir import opcodes as op
 from treadle.ir.constants import FALSE, TRUE, ConstantFloat, ConstantInt
+from treadle.ir.expander import Expander
 from treadle.ir.intrinsics import Intrinsic
 from treadle.ir.layout import DataLayout
 from treadle.ir.module import Function, intrinsic_name, intrinsic_of
@@ -14,7 +15,6 @@ from treadle.passes.legalise.conversions import expand_conversion
 from treadle.passes.legalise.floats import expand_float
 from treadle.passes.legalise.integers import expand_division, expand_integer_intrinsic
 from treadle.passes.legalise.legality import Legality, legality_of
-from treadle.passes.legalise.maker import Maker
 from treadle.passes.manager import Context
 
 
@@ -67,7 +67,7 @@ def expand_operations(function: Function, context: Context) -> bool:
         inst = work.pop()
         if inst.parent is None or is_legal_operation(inst, legality, layout):
             continue
-        make = Maker(inst)
+        make = Expander.before(inst)
         _replace(inst, expand_operation(make, legality, inst))
         work += make.made
         changed = True
@@ -91,7 +91,7 @@ def _replace(inst: Instruction, result: Value | None) -> None:
         result = inner
 
 
-def expand_operation(make: Maker, legality: Legality, inst: Instruction) -> Value | None:
+def expand_operation(make: Expander, legality: Legality, inst: Instruction) -> Value | None:
     """The instruction's value, if it has one."""
     opcode, first = inst.opcode, inst.operands[0]
     row, name = intrinsic_of(inst), intrinsic_name(inst) or op.TABLE[opcode].name
@@ -115,7 +115,7 @@ def expand_operation(make: Maker, legality: Legality, inst: Instruction) -> Valu
     return found
 
 
-def _arithmetic(make: Maker, legality: Legality, inst: Instruction) -> Value:
+def _arithmetic(make: Expander, legality: Legality, inst: Instruction) -> Value:
     opcode, (left, right) = inst.opcode, inst.operands
     if left.type is not I1:
         return expand_division(make, integer(legality.widths[-1]), opcode, left, right)
@@ -130,7 +130,7 @@ def _arithmetic(make: Maker, legality: Legality, inst: Instruction) -> Value:
     return FALSE if op.is_remainder(opcode) else left
 
 
-def _addressing(make: Maker, inst: Instruction) -> Value:
+def _addressing(make: Expander, inst: Instruction) -> Value:
     """Brings the integers that meet a pointer to the pointer's own width."""
     opcode, operands = inst.opcode, inst.operands
     if opcode == op.PTRTOINT or opcode == op.PTRTOADDR:
@@ -142,7 +142,7 @@ def _addressing(make: Maker, inst: Instruction) -> Value:
     return make.insert(inst.copy([make.resize(operands[0], index)]))
 
 
-def _intrinsic(make: Maker, legality: Legality, row: Intrinsic, call: Instruction) -> Value | None:
+def _intrinsic(make: Expander, legality: Legality, row: Intrinsic, call: Instruction) -> Value | None:
     name, first = row.name.removeprefix("llvm."), call.operands[0]
     if row.is_identity:
         return first

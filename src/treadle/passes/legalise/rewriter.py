@@ -9,11 +9,11 @@ from __future__ import annotations
 from treadle.analysis.dominators import dominators_of
 from treadle.ir import opcodes as op
 from treadle.ir.constants import Constant, Undef
+from treadle.ir.expander import Expander
 from treadle.ir.module import Function
 from treadle.ir.types import Type
 from treadle.ir.values import Instruction, Value
 from treadle.passes.legalise.legality import Legality
-from treadle.passes.legalise.maker import Maker
 from treadle.passes.utilities.cfg import remove_unreachable
 
 
@@ -21,7 +21,7 @@ class Rewriter:
     def __init__(self, function: Function, legality: Legality) -> None:
         self.function = function
         self.legality = legality
-        self.make = Maker(function.entry.terminator)
+        self.make = Expander.before(function.entry.terminator)
         self.rewritten: dict[Value, list[Value]] = {}
         self._opened: dict[Value, list[Value]] = {}
 

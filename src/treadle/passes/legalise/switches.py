@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from treadle.ir import opcodes as op
 from treadle.ir.constants import ConstantInt
+from treadle.ir.expander import Expander
 from treadle.ir.module import Function
 from treadle.ir.values import Block, Instruction
 from treadle.passes.legalise.legality import legality_of
-from treadle.passes.legalise.maker import Maker
 from treadle.passes.manager import Context
 
 
@@ -71,7 +71,7 @@ class _Search:
         self.value = switch.operands[0]
         self.default = switch.block.successors()[0]
         self.has_default = self.default.first_non_phi().opcode != op.UNREACHABLE
-        self.make = Maker(switch)
+        self.make = Expander.before(switch)
         self.after = switch.block.next
         self.edges: list[tuple[Block, Block]] = []
 

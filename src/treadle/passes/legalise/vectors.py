@@ -8,12 +8,12 @@ from treadle.ir import opcodes as op
 from treadle.ir import types
 from treadle.ir.builder import check_scalars
 from treadle.ir.constants import ConstantInt
+from treadle.ir.expander import Expander
 from treadle.ir.module import Function, called_function, intrinsic_name
 from treadle.ir.types import Type
 from treadle.ir.values import Instruction, Value
 from treadle.passes.legalise.accesses import Access, is_regular
 from treadle.passes.legalise.legality import Legality, legality_of
-from treadle.passes.legalise.maker import Maker
 from treadle.passes.legalise.rewriter import Rewriter
 from treadle.passes.manager import Context
 
@@ -28,7 +28,7 @@ def split_vectors(function: Function, context: Context) -> bool:
     return _Splitter(function, legality_of(context)).run()
 
 
-def reduce_lanes(make: Maker, call: Instruction, lanes: list[Value]) -> Value:
+def reduce_lanes(make: Expander, call: Instruction, lanes: list[Value]) -> Value:
     """What a call of a reduction gives on these lanes."""
     how, total = intrinsic_name(call)[len(_REDUCE) :], lanes[0]
     for lane in lanes[1:]:

@@ -8,11 +8,11 @@ from __future__ import annotations
 from treadle.ir import opcodes as op
 from treadle.ir import types
 from treadle.ir.constants import FALSE, ConstantInt
+from treadle.ir.expander import is_zero
 from treadle.ir.module import Function
 from treadle.ir.types import I32, Type
 from treadle.ir.values import Instruction, Value
 from treadle.passes.legalise.legality import Legality, legality_of
-from treadle.passes.legalise.maker import is_zero
 from treadle.passes.legalise.rewriter import Rewriter
 from treadle.passes.manager import Context
 

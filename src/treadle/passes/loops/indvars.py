@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Final
 
 from treadle.analysis.evolution import Evolution
+from treadle.analysis.evolution.assumptions import effects_in, must_progress
 from treadle.analysis.evolution.expressions import Expr
 from treadle.analysis.evolution.extensions import extend_value
-from treadle.analysis.evolution.promises import effects_in, must_progress
 from treadle.analysis.loops import Loop, loops_of
 from treadle.analysis.target_info import TargetInfo
 from treadle.ir import opcodes as op
@@ -19,7 +19,7 @@ from treadle.passes.loops.forms import add_preheaders, shallow_loops
 from treadle.passes.manager import Context, Pass
 from treadle.passes.scalar.dce import remove_dead_code
 from treadle.passes.utilities.cfg import redirect, remove_unreachable
-from treadle.passes.utilities.expander import Expander, add
+from treadle.passes.utilities.evolution_expander import EvolutionExpander, add
 from treadle.passes.utilities.ssa import use_point
 
 # The instructions that an exit value may take, if it frees the loop of a counter, or the function of the loop.
@@ -48,7 +48,7 @@ class _Simplifier:
 
     def __init__(self, function: Function, target: TargetInfo) -> None:
         self.evolution = Evolution(function)
-        self.expander = Expander(self.evolution, "indvars.iv", adds_counters=False)
+        self.expander = EvolutionExpander(self.evolution, "indvars.iv", adds_counters=False)
         self.target = target
         self.changed = False
         self._idle: dict[Loop, bool] = {}

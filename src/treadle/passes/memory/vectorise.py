@@ -143,9 +143,7 @@ class _Joiner:
             for lane, load in enumerate(run):
                 load.replace_uses(b.cast(op.BITCAST, b.extract_element(joined, b.i32(lane)), load.type, 0, load.name))
         else:
-            whole: Value = b.constants.poison(type)
-            for lane, store in enumerate(run):
-                whole = b.insert_element(whole, b.cast(op.BITCAST, store.operands[0], element), b.i32(lane))
+            whole = b.structure(type, [b.cast(op.BITCAST, store.operands[0], element) for store in run])
             joined = b.store(whole, address, size)
         self.accesses[position] = joined
         for access in run:

@@ -14,7 +14,7 @@ from treadle.ir.types import I8, VOID, Type
 from treadle.ir.values import Value
 
 
-class _Body:
+class _Definition:
     """Builds one function. No byte is read past the one that settles the result."""
 
     def __init__(self, function: Function) -> None:
@@ -114,7 +114,7 @@ class _Body:
 
 # A signature has a letter for the result and for each parameter: p is a pointer and i an integer. With "=" for its
 # result, a function returns its first argument.
-_FUNCTIONS: Final[dict[str, tuple[str, Callable[[_Body, list[Value]], Value]]]] = {
+_FUNCTIONS: Final[dict[str, tuple[str, Callable[[_Definition, list[Value]], Value]]]] = {
     "memcpy": ("=ppi", lambda body, x: body.copy(x[0], x[1], x[2])),
     "mempcpy": ("pppi", lambda body, x: body.copy(x[0], x[1], x[2])),
     "memmove": ("=ppi", lambda body, x: body.copy(x[0], x[1], x[2], "llvm.memmove")),
@@ -162,6 +162,6 @@ def define_string_functions(module: Module) -> None:
         signature, build = _FUNCTIONS[function.name]
         function.linkage, function.properties, function.metadata = "internal", {}, []
         function.attributes = NO_ATTRIBUTE_LIST.with_function(Attributes({"alwaysinline": None, "nounwind": None}))
-        body = _Body(function)
+        body = _Definition(function)
         result = build(body, list(function.arguments))
         body.give(function.arguments[0] if signature[0] == "=" else result)

@@ -8,10 +8,10 @@ from treadle.analysis.known_bits import known_bits
 from treadle.ir import opcodes as op
 from treadle.ir import types
 from treadle.ir.constants import ConstantInt
+from treadle.ir.expander import Expander
 from treadle.ir.module import Function
 from treadle.ir.values import Instruction, Value
 from treadle.passes.legalise.legality import Legality, legality_of
-from treadle.passes.legalise.maker import Maker
 from treadle.passes.manager import Context, Pass
 
 _MAX_BITS: Final = 64
@@ -38,7 +38,11 @@ def _expand(
     legality: Legality,
     quotients: dict[tuple[Value, Value, bool], tuple[Value, Value]],
 ) -> None:
-    make, dividend, is_signed = Maker(inst), inst.operands[0], inst.opcode == op.SDIV or inst.opcode == op.SREM
+    make, dividend, is_signed = (
+        Expander.before(inst),
+        inst.operands[0],
+        inst.opcode == op.SDIV or inst.opcode == op.SREM,
+    )
     if (dividend, divisor, is_signed) not in quotients:
         x = make.unary(op.FREEZE, dividend)  # it is read more than once
         most = ~known_bits(dividend)[0] & ((1 << inst.type.bits) - 1)
@@ -52,7 +56,7 @@ def _expand(
     inst.replace_with(make.add(make.mul(quotient, -divisor.value), x) if op.is_remainder(inst.opcode) else quotient)
 
 
-def _high_product(make: Maker, legality: Legality, x: Value, factor: int, is_signed: bool) -> Value:
+def _high_product(make: Expander, legality: Legality, x: Value, factor: int, is_signed: bool) -> Value:
     bits, constant = x.type.bits, make.like(x, factor)
     intrinsic = legality.high_product(bits, is_signed)
     if intrinsic:
@@ -70,7 +74,7 @@ def _reciprocal(divisor: int, bits: int, most: int) -> tuple[int, int]:
     return -(-(1 << (bits + shift)) // divisor), shift
 
 
-def _unsigned(make: Maker, legality: Legality, x: Value, divisor: int, most: int) -> Value:
+def _unsigned(make: Expander, legality: Legality, x: Value, divisor: int, most: int) -> Value:
     bits, zeros = x.type.bits, (divisor & -divisor).bit_length() - 1
     if divisor == 1 << zeros:
         return make.lshr(x, zeros)
@@ -84,7 +88,7 @@ def _unsigned(make: Maker, legality: Legality, x: Value, divisor: int, most: int
     return make.lshr(make.add(make.lshr(make.sub(x, high), 1), high), shift - 1)
 
 
-def _signed(make: Maker, legality: Legality, x: Value, divisor: int) -> Value:
+def _signed(make: Expander, legality: Legality, x: Value, divisor: int) -> Value:
     bits, size = x.type.bits, abs(divisor)
     if not size & (size - 1):
         power = size.bit_length() - 1

@@ -20,7 +20,7 @@ from treadle.passes.manager import Context
 from treadle.passes.utilities.edits import copy_pointee
 from treadle.simulator.code.subnormals import flush_subnormals
 from treadle.simulator.library import BAD_CALL, ROUTINES
-from treadle.targets.nvptx.dialect import expand_dialect
+from treadle.targets.nvptx.plain_intrinsics import expand_dialect
 
 
 def prepare(source: Module, name: str) -> Function:

@@ -6,7 +6,7 @@ from typing import Final
 
 from treadle.formats.ptx.instructions.reals import flushed
 from treadle.ir import opcodes as op
-from treadle.ir.builder import Builder
+from treadle.ir.expander import Expander
 from treadle.ir.module import Function, intrinsic_name
 from treadle.ir.terms import Term
 from treadle.ir.types import FLOAT
@@ -29,7 +29,7 @@ def flush_subnormals(function: Function) -> None:
 
 
 def _flush_around(inst: Instruction) -> None:
-    builder = Builder.before(inst)
+    builder = Expander.before(inst)
     operands = [flushed(Term(builder, each)).value if each.type.scalar is FLOAT else each for each in inst.operands]
     made = Term(builder, builder.insert(inst.copy(operands)))
     inst.replace_with((flushed(made) if inst.type.scalar is FLOAT else made).value)

@@ -35,7 +35,7 @@ from treadle.simulator.numeric.operators import (
 )
 from treadle.simulator.numeric.special import MATH
 
-Maker = Callable[[list[Type], Type], Operator]
+Expander = Callable[[list[Type], Type], Operator]
 _ONES: Final = np.array([byte.bit_count() for byte in range(256)], np.uint8)
 _MIRRORED: Final = np.array([int(f"{byte:08b}"[::-1], 2) for byte in range(256)], np.uint8)
 
@@ -76,7 +76,7 @@ _NATIVE: Final[dict[str, Operator]] = {
 }
 
 
-def _integer(name: str, one: Callable[[list[int], int], int | None]) -> Maker:
+def _integer(name: str, one: Callable[[list[int], int], int | None]) -> Expander:
     """By NumPy where that is easy, and otherwise a lane at a time, as the constant folder has it."""
 
     def make(given: list[Type], result: Type) -> Operator:
@@ -90,7 +90,7 @@ def _integer(name: str, one: Callable[[list[int], int], int | None]) -> Maker:
     return make
 
 
-def _choice(predicate: int) -> Maker:
+def _choice(predicate: int) -> Expander:
     def make(given: list[Type], result: Type) -> Operator:
         wins = compare(predicate, result)
 
@@ -107,7 +107,7 @@ def _absolute(given: list[Type], result: Type) -> Operator:
     return lambda x, _: wrap(np.abs(signed(x)))
 
 
-def _extreme(greatest: bool, ignores_nan: bool) -> Maker:
+def _extreme(greatest: bool, ignores_nan: bool) -> Expander:
     def choose(a: Array, b: Array) -> Array:
         beats = (a > b if greatest else a < b) | (a == b) & (np.signbit(a) != greatest)
         return np.where(beats | np.isnan(b if ignores_nan else a), a, b)
@@ -115,11 +115,11 @@ def _extreme(greatest: bool, ignores_nan: bool) -> Maker:
     return _exact(choose)
 
 
-def _exact(function: Operator) -> Maker:
+def _exact(function: Operator) -> Expander:
     return lambda given, result: in_type(function, result)
 
 
-def _precise(function: Operator) -> Maker:
+def _precise(function: Operator) -> Expander:
     return lambda given, result: in_double(function, result)
 
 
@@ -128,7 +128,7 @@ def _half_away(x: Array) -> Array:
     return np.where(np.abs(x - whole) >= 0.5, whole + np.sign(x), whole)
 
 
-def _rounded_to_integer(whole: Operator) -> Maker:
+def _rounded_to_integer(whole: Operator) -> Expander:
     def make(given: list[Type], result: Type) -> Operator:
         rounded, convert = in_type(whole, given[0]), to_integer(given[0], result, True)
         return lambda x: convert(rounded(x))
@@ -136,7 +136,7 @@ def _rounded_to_integer(whole: Operator) -> Maker:
     return make
 
 
-def _with_exponent(function: Operator) -> Maker:
+def _with_exponent(function: Operator) -> Expander:
     def make(given: list[Type], result: Type) -> Operator:
         signed = signed_view(given[1])
         return lambda x, n: rounding.from_double(result, function(to_double(result, x), signed(n).astype(np.float64)))
@@ -160,11 +160,11 @@ def _classify(given: list[Type], result: Type) -> Operator:
     return test
 
 
-def _directed(function: Operator) -> Maker:
+def _directed(function: Operator) -> Expander:
     return lambda given, result: lambda *x: function(result, *x[:-1], int(x[-1][0]))
 
 
-def _directed_from_integer(signed: bool) -> Maker:
+def _directed_from_integer(signed: bool) -> Expander:
     def make(given: list[Type], result: Type) -> Operator:
         view = integer_view(given[0], signed)
         return lambda x, how: rounding.from_integer(result, view(x), int(how[0]))
@@ -176,7 +176,7 @@ def _fused(given: list[Type], result: Type) -> Operator:
     return lambda a, b, c: rounding.fma(result, a, b, c)
 
 
-def _overflow(opcode: int, signed: bool) -> list[Maker]:
+def _overflow(opcode: int, signed: bool) -> list[Expander]:
     def flag(given: list[Type], result: Type) -> Operator:
         type, wide = given[0], types.integer(max(2 * given[0].bits, 64))
         widen = cast(op.SEXT if signed else op.ZEXT, type, wide)
@@ -197,7 +197,7 @@ _PRECISE: Final[dict[str, Operator]] = {
 }  # fmt: skip
 _GENERIC: Final = table_of("llvm.").values()
 
-FUNCTIONS: Final[dict[str, Maker]] = {
+FUNCTIONS: Final[dict[str, Expander]] = {
     **{f"treadle.math.{name}": _precise(function) for name, function in MATH.items()},
     **{row.name: _integer(row.name, row.evaluate) for row in _GENERIC if row.evaluate is not None},
     **{f"llvm.{name}": _exact(function) for name, function in _EXACT.items()},
@@ -238,7 +238,7 @@ FUNCTIONS: Final[dict[str, Maker]] = {
     ),
 }
 
-PAIRS: Final[dict[str, list[Maker]]] = {
+PAIRS: Final[dict[str, list[Expander]]] = {
     **{row.name: _overflow(row.opcode, row.is_signed) for row in _GENERIC if row.opcode >= 0 and row.evaluate is None},
     "llvm.sincos": [_precise(np.sin), _precise(np.cos)],
     "llvm.sincospi": [_precise(MATH["sinpi"]), _precise(MATH["cospi"])],

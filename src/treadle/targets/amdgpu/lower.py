@@ -18,7 +18,7 @@ from treadle.ir.types import I1, I32, I64
 from treadle.passes.spaces.renumbering import respace
 from treadle.passes.utilities.edits import copy_pointee
 from treadle.targets.neutral import kernels, lowering, printf
-from treadle.targets.neutral.calls import CONVERGENT, Call, Row, Table, by_lane, in_float
+from treadle.targets.neutral.calls import CONVERGENT, Call, Rule, Rules, by_lane, in_float
 
 _SPACES = {space: space for space in (spaces.GENERIC, spaces.GLOBAL, spaces.SHARED, spaces.CONSTANT, spaces.LOCAL)}
 _SCOPES = {**SYNC_SCOPES, Scope.WARP: "wavefront", Scope.DEVICE: "agent"}
@@ -98,21 +98,21 @@ def _print(c: Call, template: Term, block: Term) -> Term:
     return c.number(len(values))
 
 
-_BUILTINS = Table(
+_BUILTINS = Rules(
     [
-        Row(" ".join(_IDS), "", lambda c, axis: _amdgcn(c, f"{_IDS[c.name]}.{'xyz'[lowering.axis_of(c, axis)]}")),
-        Row(" ".join(_SIZES), "", lambda c, axis: c.external(_SIZES[c.name], I64, [axis]).resized(32)),
-        Row(" ".join(_MATH), "", lambda c, *x: _ocml(c, _MATH[c.name], *x)),
-        Row("llvm.sincos llvm.sincospi", "", _sine_and_cosine),
-        Row("treadle.barrier", "", _block_barrier),
-        Row("treadle.exit", "", lambda c: _amdgcn(c, "endpgm")),
-        Row("treadle.is.space", "", _is_in_space),
-        Row("treadle.lane.id", "", lambda c: _wave_lane(c) & WARP_SIZE - 1),
-        Row("treadle.warp.sync", "", lambda c, mask: _barrier(c, "wave.barrier", Scope.WARP)),
-        Row("treadle.warp.ballot", "", lambda c, mask, condition: _ballot(c, condition) & mask),
-        Row("treadle.warp.active", "", lambda c: _ballot(c, c.number(1, I1))),
-        Row("treadle.warp.shuffle", "", _shuffle),
-        Row("vprintf", "i32: p0 p0", _print),
+        Rule(" ".join(_IDS), "", lambda c, axis: _amdgcn(c, f"{_IDS[c.name]}.{'xyz'[lowering.axis_of(c, axis)]}")),
+        Rule(" ".join(_SIZES), "", lambda c, axis: c.external(_SIZES[c.name], I64, [axis]).resized(32)),
+        Rule(" ".join(_MATH), "", lambda c, *x: _ocml(c, _MATH[c.name], *x)),
+        Rule("llvm.sincos llvm.sincospi", "", _sine_and_cosine),
+        Rule("treadle.barrier", "", _block_barrier),
+        Rule("treadle.exit", "", lambda c: _amdgcn(c, "endpgm")),
+        Rule("treadle.is.space", "", _is_in_space),
+        Rule("treadle.lane.id", "", lambda c: _wave_lane(c) & WARP_SIZE - 1),
+        Rule("treadle.warp.sync", "", lambda c, mask: _barrier(c, "wave.barrier", Scope.WARP)),
+        Rule("treadle.warp.ballot", "", lambda c, mask, condition: _ballot(c, condition) & mask),
+        Rule("treadle.warp.active", "", lambda c: _ballot(c, c.number(1, I1))),
+        Rule("treadle.warp.shuffle", "", _shuffle),
+        Rule("vprintf", "i32: p0 p0", _print),
     ]
 )
 

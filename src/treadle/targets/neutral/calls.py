@@ -9,13 +9,13 @@ from typing import NamedTuple
 from treadle.errors import UnsupportedError
 from treadle.ir import opcodes as op
 from treadle.ir.attributes import NO_ATTRIBUTE_LIST, Attributes
+from treadle.ir.expander import Expander
 from treadle.ir.gpu.mangling import is_unsigned
 from treadle.ir.intrinsics import Intrinsic
 from treadle.ir.module import Function, Module
 from treadle.ir.terms import Term, vector_of
 from treadle.ir.types import DOUBLE, FLOAT, I32, VOID, Type
 from treadle.ir.values import Atomicity, Instruction
-from treadle.passes.legalise.maker import Maker
 
 PURE = Attributes({"nounwind": None, "willreturn": None, "memory": "none"})
 CONVERGENT = Attributes({"nounwind": None, "convergent": None})
@@ -29,7 +29,7 @@ class Call:
         self.name = name
         self.codes = codes
         self.type = inst.type
-        self.builder = Maker(inst)
+        self.builder = Expander.before(inst)
         self.module = self.builder.module
         self.arguments = [
             Term(self.builder, argument) for argument in (inst.arguments() if inst.opcode == op.CALL else inst.operands)
@@ -81,21 +81,21 @@ class Call:
         return Term(self.builder, self.builder.stack_slot(type))
 
 
-Rule = Callable[..., Term | None]
+Formula = Callable[..., Term | None]
 """Takes the `Call` and then each argument, and gives the result."""
 
 
-class Row(NamedTuple):
+class Rule(NamedTuple):
     names: str
     signature: str  # as `ir/intrinsics.py` describes; empty for any
-    rule: Rule
+    formula: Formula
 
 
-class Table:
+class Rules:
     """Rules by name. Of a name's rows, the first whose signature fits is taken."""
 
-    def __init__(self, rows: list[Row]) -> None:
-        self._rows: dict[str, list[Row]] = {}
+    def __init__(self, rows: list[Rule]) -> None:
+        self._rows: dict[str, list[Rule]] = {}
         for row in rows:
             for name in row.names.split():
                 self._rows.setdefault(name, []).append(row)
@@ -107,7 +107,7 @@ class Table:
         signature = call.module.types.function(call.type, [each.type for each in call.arguments])
         for row in self._rows[key]:
             if not row.signature or Intrinsic(key, row.signature).overloads(signature) is not None:
-                result = row.rule(call, *call.arguments)
+                result = row.formula(call, *call.arguments)
                 if call.type is VOID:
                     return call.inst.erase()
                 if result is not None and result.type is call.type:

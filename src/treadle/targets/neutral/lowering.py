@@ -8,10 +8,10 @@ from treadle.ir.gpu.scopes import Scope, ordered
 from treadle.ir.module import Module
 from treadle.ir.terms import Term
 from treadle.ir.types import I32
-from treadle.targets.neutral.calls import Call, Table, calls_of, declarations
+from treadle.targets.neutral.calls import Call, Rules, calls_of, declarations
 
 
-def lower_calls(module: Module, table: Table, target: str) -> None:
+def lower_calls(module: Module, table: Rules, target: str) -> None:
     """Replaces each function that the table names, and refuses any other neutral builtin."""
     for function in declarations(module):
         name = function.name if function.intrinsic is None else function.intrinsic.name

@@ -8,11 +8,11 @@ from treadle.analysis.pointers import COPIES, LIFETIME_MARKERS
 from treadle.ir import opcodes as op
 from treadle.ir.builder import Builder
 from treadle.ir.constants import ConstantInt
+from treadle.ir.expander import Expander
 from treadle.ir.gpu import spaces
 from treadle.ir.module import Function, intrinsic_name
 from treadle.ir.types import I64, PTR, Type, pointer
 from treadle.ir.values import Argument, Instruction, Value
-from treadle.passes.legalise.maker import Maker
 from treadle.passes.legalise.memory import MAX_UNROLLED
 from treadle.passes.manager import Context, Pass
 from treadle.targets.nvptx.abi import shape_of
@@ -57,7 +57,7 @@ class _ByValue:
         self.type = type
         self.marks_pointers = marks_pointers
         self.function = argument.function
-        self.make = Maker(self.function.entry.first_non_phi())
+        self.make = Expander.before(self.function.entry.first_non_phi())
 
     def lower(self, keeps_constants: bool) -> bool:
         argument, function = self.argument, self.function

@@ -8,10 +8,10 @@ from typing import Final
 
 from treadle.errors import UnsupportedError
 from treadle.ir import types
+from treadle.ir.expander import Expander
 from treadle.ir.metadata import Location
 from treadle.ir.types import VOID, Type, integer
 from treadle.ir.values import InlineAsm, Instruction, Value
-from treadle.passes.legalise.maker import Maker
 
 _REGISTER_BITS: Final = {"b": 1, "c": 16, "h": 16, "r": 32, "f": 32, "l": 64, "d": 64, "N": 64, "q": 128}
 IMMEDIATES: Final = ("n", "i")
@@ -32,7 +32,7 @@ class Constraints:
                 raise UnsupportedError(f"the assembly constraint '{constraint}' is not supported in PTX", loc.place())
             (self.outputs if is_output else self.inputs).append(letter)
 
-    def fitted(self, letter: str, type: Type, make: Maker) -> Type:
+    def fitted(self, letter: str, type: Type, make: Expander) -> Type:
         """The type under which a value fills its register."""
         if letter in IMMEDIATES:
             return type
@@ -42,20 +42,20 @@ class Constraints:
         return type if not type.is_vector and make.module.layout.bits_of(type) == bits else integer(bits)
 
 
-def _convert(make: Maker, value: Value, type: Type) -> Value:
+def _convert(make: Expander, value: Value, type: Type) -> Value:
     if value.type is type:
         return value
     return make.from_integer(make.resize(make.as_integer(value), make.integer_like(type)), type)
 
 
-def _first_member(make: Maker, value: Value) -> Value:
+def _first_member(make: Expander, value: Value) -> Value:
     """What LLVM gives assembly for a structure. Triton passes a shared address with its offsets that way."""
     while value.type.kind == types.STRUCT and value.type.fields:
         value = make.extract_value(value, [0])
     return value
 
 
-def fit_operands(make: Maker, call: Instruction, assembly: InlineAsm) -> None:
+def fit_operands(make: Expander, call: Instruction, assembly: InlineAsm) -> None:
     constraints = Constraints(assembly.constraints, call.loc)
     given = [_first_member(make, each) for each in call.arguments()]
     is_struct = call.type.kind == types.STRUCT

@@ -11,12 +11,12 @@ from typing import Final
 from treadle.errors import LimitError, UnsupportedError
 from treadle.ir import opcodes as op
 from treadle.ir.attributes import AttributeList, Attributes
+from treadle.ir.expander import Expander
 from treadle.ir.gpu import spaces
 from treadle.ir.limits import MAX_COMPILED_LANES
 from treadle.ir.module import Function, called_function, intrinsic_name
 from treadle.ir.types import I32, PTR, Type, pointer
 from treadle.ir.values import CallSite, InlineAsm, Instruction, Value
-from treadle.passes.legalise.maker import Maker
 from treadle.passes.legalise.memory import Transfer
 from treadle.passes.manager import Context, Pass
 from treadle.targets.nvptx import abi
@@ -25,7 +25,7 @@ from treadle.targets.nvptx.assembly import fit_operands
 _PARAMETER: Final = pointer(spaces.PARAM)
 
 
-def copy_unrolled(make: Maker, target: Value, source: Value, size: int, align: int) -> None:
+def copy_unrolled(make: Expander, target: Value, source: Value, size: int, align: int) -> None:
     """A copy with no loop, since a device function's parameters cannot be indexed."""
     unit = min(align, 16)
     if size > unit * MAX_COMPILED_LANES:
@@ -45,7 +45,7 @@ class _Lowering:
     def __init__(self, function: Function) -> None:
         self.function = function
         self.layout = function.module.layout
-        self.make = Maker(function.entry.first_non_phi())
+        self.make = Expander.before(function.entry.first_non_phi())
 
     def _slot(self, role: int, index: int) -> Value:
         make, module = self.make, self.function.module
@@ -169,7 +169,7 @@ class _Lowering:
         return packed
 
 
-def _local_buffer(make: Maker, type: Type) -> Instruction:
+def _local_buffer(make: Expander, type: Type) -> Instruction:
     made = Instruction(op.ALLOCA, pointer(spaces.LOCAL), [make.i32(1)], make.loc)
     made.source_type, made.align = type, max(make.module.layout.align_of(type), 8)
     return made

@@ -10,7 +10,7 @@ from typing import Final
 from treadle.errors import LinkError
 from treadle.ir import opcodes as op
 from treadle.ir.attributes import STRING
-from treadle.ir.builder import Builder, check_scalars
+from treadle.ir.builder import Builder
 from treadle.ir.constants import ConstantInt
 from treadle.ir.module import Function, Module, intrinsic_name, intrinsic_of
 from treadle.ir.types import DOUBLE, FLOAT, I32, Type
@@ -108,13 +108,10 @@ class Libdevice(MathLibrary):
 def _call_by_lane(builder: Builder, name: str, type: Type, arguments: list[Value]) -> Value:
     if not type.is_vector:
         return _call(builder, name, type, arguments)
-    check_scalars(type.count, builder.loc)
-    result: Value = builder.constants.poison(type)
-    for lane in range(type.count):
-        index = builder.i32(lane)
-        scalars = [builder.extract_element(each, index) if each.type.is_vector else each for each in arguments]
-        result = builder.insert_element(result, _call(builder, name, type.element, scalars), index)
-    return result
+    columns = [builder.lanes(each) if each.type.is_vector else [each] * type.count for each in arguments]
+    return builder.structure(
+        type, [_call(builder, name, type.element, list(row)) for row in zip(*columns, strict=True)]
+    )
 
 
 def _call(builder: Builder, name: str, type: Type, arguments: list[Value]) -> Value:

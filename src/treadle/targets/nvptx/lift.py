@@ -12,8 +12,8 @@ from treadle.ir.terms import Term
 from treadle.ir.values import Instruction
 from treadle.passes.manager import Context
 from treadle.targets.neutral import kernels
-from treadle.targets.neutral.calls import Call, Row, Table, calls_of, declarations
-from treadle.targets.nvptx.dialect import EXPAND_DIALECT
+from treadle.targets.neutral.calls import Call, Rule, Rules, calls_of, declarations
+from treadle.targets.nvptx.plain_intrinsics import EXPAND_DIALECT
 from treadle.targets.nvptx.shared_tables import localise_shared_tables
 
 _UNARY, _BINARY = by_c_name("F: F"), by_c_name("F: F F")
@@ -33,14 +33,14 @@ def _sine_and_cosine(c: Call, x: Term, sine: Term, cosine: Term) -> None:
         c.store(x.call(_INTRINSICS[name + "pi" * c.name.endswith("pi")]), address)
 
 
-_LIBDEVICE = Table(
+_LIBDEVICE = Rules(
     [
-        Row(" ".join(_UNARY), "F: F", _apply),
-        Row("fast_sin fast_cos fast_tan fast_exp fast_exp10 fast_log fast_log2 fast_log10", "F: F", _apply),
-        Row(" ".join([*_BINARY, "fast_pow"]), "F: F F", _apply),
-        Row("fma", "F: F F F", _apply),
-        Row("fmod", "F: F F", lambda c, x, y: x.binary(op.FREM, y)),
-        Row("sincos sincospi fast_sincos", "void: F P P2", _sine_and_cosine),
+        Rule(" ".join(_UNARY), "F: F", _apply),
+        Rule("fast_sin fast_cos fast_tan fast_exp fast_exp10 fast_log fast_log2 fast_log10", "F: F", _apply),
+        Rule(" ".join([*_BINARY, "fast_pow"]), "F: F F", _apply),
+        Rule("fma", "F: F F F", _apply),
+        Rule("fmod", "F: F F", lambda c, x, y: x.binary(op.FREM, y)),
+        Rule("sincos sincospi fast_sincos", "void: F P P2", _sine_and_cosine),
     ]
 )
 

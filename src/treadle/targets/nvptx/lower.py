@@ -6,12 +6,12 @@ from typing import Final
 
 from treadle.ir import opcodes as op
 from treadle.ir.constants import FALSE, ConstantInt
+from treadle.ir.expander import Expander, is_zero
 from treadle.ir.gpu import spaces
 from treadle.ir.gpu.builtins import DOWNWARD, NEAREST, TOWARD_ZERO, UPWARD, WARP_SIZE
 from treadle.ir.module import Module, called_function
 from treadle.ir.types import DOUBLE, FLOAT, I32, I64, Type
 from treadle.ir.values import Instruction, Value
-from treadle.passes.legalise.maker import Maker, is_zero
 from treadle.passes.manager import Context, Pass
 
 # Builtins that an intrinsic serves with the same operands.
@@ -40,7 +40,7 @@ def lower_builtins(module: Module, context: Context) -> bool:
             continue
         for call in function.users():
             if called_function(call) is function:
-                make = Maker(call)
+                make = Expander.before(call)
                 found = _lower(make, row.name.removeprefix("treadle."), call)
                 if found is None:
                     raise make.refusal(f"the builtin {function} with these operands")
@@ -49,7 +49,7 @@ def lower_builtins(module: Module, context: Context) -> bool:
     return changed
 
 
-def _nvvm(make: Maker, name: str, arguments: list[Value]) -> Value:
+def _nvvm(make: Expander, name: str, arguments: list[Value]) -> Value:
     return make.intrinsic(f"llvm.nvvm.{name}", [], arguments)
 
 
@@ -57,7 +57,7 @@ def _number(value: Value) -> int:
     return value.unsigned if isinstance(value, ConstantInt) else -1
 
 
-def _lower(make: Maker, name: str, call: Instruction) -> Value | None:
+def _lower(make: Expander, name: str, call: Instruction) -> Value | None:
     given = call.arguments()
     if name in _SAME:
         return _nvvm(make, _SAME[name], given)
@@ -89,7 +89,7 @@ def _lower(make: Maker, name: str, call: Instruction) -> Value | None:
     return _by_lane(make, name.removeprefix("rounded."), call.type, given, rounding) if rounding in _ROUNDINGS else None
 
 
-def _shuffle(make: Maker, mask: Value, value: Value, lane: Value) -> Value | None:
+def _shuffle(make: Expander, mask: Value, value: Value, lane: Value) -> Value | None:
     if value.type.is_aggregate or (value.type.is_vector and value.type.scalar.is_pointer):
         return None
     words = make.repack([value], [I32] * ((make.module.layout.bits_of(value.type) + 31) // 32))
@@ -97,7 +97,7 @@ def _shuffle(make: Maker, mask: Value, value: Value, lane: Value) -> Value | Non
     return make.repack(moved, [value.type])[0]
 
 
-def _by_lane(make: Maker, name: str, type: Type, given: list[Value], rounding: int) -> Value | None:
+def _by_lane(make: Expander, name: str, type: Type, given: list[Value], rounding: int) -> Value | None:
     if not type.is_vector:
         return _rounded(make, name, type, given, rounding)
     if type.scalable or given[0].type.count != type.count:
@@ -112,7 +112,7 @@ def _by_lane(make: Maker, name: str, type: Type, given: list[Value], rounding: i
     return make.structure(type, results)
 
 
-def _rounded(make: Maker, name: str, type: Type, given: list[Value], rounding: int) -> Value | None:
+def _rounded(make: Expander, name: str, type: Type, given: list[Value], rounding: int) -> Value | None:
     mode, value = _ROUNDINGS[rounding], given[0]
     if type.bits > 64 or value.type.bits > 64 or value.type.is_vector:
         return None
@@ -132,7 +132,7 @@ def _rounded(make: Maker, name: str, type: Type, given: list[Value], rounding: i
     return _nvvm(make, f"{source}2{_LETTERS[type]}.{mode}", [value])
 
 
-def _narrow(make: Maker, value: Value, type: Type, rounding: int) -> Value:
+def _narrow(make: Expander, value: Value, type: Type, rounding: int) -> Value:
     """Rounds to the nearest 16-bit float, and steps to its neighbour if that went the wrong way."""
     nearest = make.cast(op.FPTRUNC, value, type)
     if rounding == NEAREST:

@@ -17,11 +17,11 @@ from treadle.passes.spaces.placement import PLACE_ALLOCAS, PLACE_VARIABLES
 from treadle.targets.nvptx.abi import SLOT
 from treadle.targets.nvptx.arguments import LOWER_ARGUMENTS
 from treadle.targets.nvptx.calls import LOWER_CALLS
-from treadle.targets.nvptx.dialect import EXPAND_DIALECT
 from treadle.targets.nvptx.emit.module import emit_module
 from treadle.targets.nvptx.info import NvptxInfo
 from treadle.targets.nvptx.invariant_loads import MARK_INVARIANT_LOADS
 from treadle.targets.nvptx.lower import LOWER_BUILTINS
+from treadle.targets.nvptx.plain_intrinsics import EXPAND_DIALECT
 from treadle.targets.nvptx.subtarget import Subtarget
 from treadle.targets.nvptx.symbols import LOWER_SYMBOLS
 from treadle.targets.target import Options, Program, Target

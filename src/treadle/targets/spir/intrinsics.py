@@ -6,9 +6,9 @@ from treadle.formats.spirv.builtins import Builtin, call_exactly
 from treadle.formats.spirv.opencl.forms import splat
 from treadle.ir import opcodes as op
 from treadle.ir.constants import FALSE, TRUE, Constant
+from treadle.ir.expander import Expander
 from treadle.ir.types import I32, VOID
 from treadle.ir.values import Instruction, Value
-from treadle.passes.legalise.maker import Maker
 from treadle.targets.spir.info import LIBRARY, SpirInfo, is_number
 
 
@@ -27,7 +27,7 @@ def has_own_lowering(name: str, call: Instruction, info: SpirInfo) -> bool:
     return name == "llvm.bswap" or name == "llvm.bitreverse" or info.supports(name, first.type)
 
 
-def lower_intrinsic(make: Maker, full_name: str, call: Instruction, info: SpirInfo) -> Value:
+def lower_intrinsic(make: Expander, full_name: str, call: Instruction, info: SpirInfo) -> Value:
     name, type, given = full_name[5:], call.type, call.arguments()
     if name == "is.constant":
         return TRUE if isinstance(given[0], Constant) and not given[0].tracked else FALSE
@@ -52,13 +52,13 @@ def lower_intrinsic(make: Maker, full_name: str, call: Instruction, info: SpirIn
     return call_exactly(make, Builtin(instruction, type, given[:1] if name in ("ctlz", "cttz") else given))
 
 
-def _exponent(make: Maker, value: Value) -> Value:
+def _exponent(make: Expander, value: Value) -> Value:
     if value.type.scalar.bits > 32:
         value = make.at_least(make.at_most(value, (1 << 31) - 1), -(1 << 31))
     return make.resize(value, value.type.with_scalar(I32), signed=True)
 
 
-def _pair(make: Maker, instruction: str, call: Instruction) -> Value:
+def _pair(make: Expander, instruction: str, call: Instruction) -> Value:
     """The instruction gives its second result through a pointer."""
     first, second = call.type.fields
     type = second.with_scalar(I32) if instruction == "ocl_frexp" else second
@@ -68,7 +68,7 @@ def _pair(make: Maker, instruction: str, call: Instruction) -> Value:
     return make.structure(call.type, [result, other if type is second else make.resize(other, second, signed=True)])
 
 
-def _reverse(make: Maker, value: Value, unit: int) -> Value:
+def _reverse(make: Expander, value: Value, unit: int) -> Value:
     """Exchanges the halves, then the halves of those, and so on down to `unit` bits."""
     bits = value.type.scalar.bits
     step = bits // 2

@@ -12,13 +12,13 @@ from treadle.analysis.pointers import COPIES, FILLS
 from treadle.errors import LimitError, UnsupportedError
 from treadle.ir import opcodes as op
 from treadle.ir.constants import Constant, ConstantInt, Undef
+from treadle.ir.expander import Expander
 from treadle.ir.limits import MAX_COMPILED_INTEGER_BITS
 from treadle.ir.module import Function, intrinsic_name
 from treadle.ir.types import I1, I8, I32, VOID, Type
 from treadle.ir.values import Instruction, Value
 from treadle.passes.legalise.atomics import is_legal_atomic, lower_atomics
 from treadle.passes.legalise.constants import expand_constants, holds_expression
-from treadle.passes.legalise.maker import Maker
 from treadle.passes.legalise.memory import lower_transfer
 from treadle.passes.legalise.narrow import widen_integers
 from treadle.passes.legalise.operations import expand_operation, is_legal_operation
@@ -155,7 +155,7 @@ def _rewrite(function: Function, work: list[Instruction], step: int, info: SpirI
         inst = work.pop()
         if inst.parent is None or not _needs(inst, info) & step:
             continue
-        make = Maker(inst)
+        make = Expander.before(inst)
         result = _lower(make, inst, info) if step == _OWN else expand_operation(make, info, inst)
         if result is not None and inst.type is not VOID:
             inst.replace_uses(result)
@@ -163,7 +163,7 @@ def _rewrite(function: Function, work: list[Instruction], step: int, info: SpirI
         work += make.made
 
 
-def _lower(make: Maker, inst: Instruction, info: SpirInfo) -> Value | None:
+def _lower(make: Expander, inst: Instruction, info: SpirInfo) -> Value | None:
     opcode, type, operands, first = inst.opcode, inst.type, inst.operands, inst.operands[0]
     if opcode == op.CALL:
         name = intrinsic_name(inst)
@@ -194,7 +194,7 @@ def _lower(make: Maker, inst: Instruction, info: SpirInfo) -> Value | None:
     return make.structure(type, lanes) if type.is_vector else lanes[0]
 
 
-def _in_bytes(make: Maker, gep: Instruction) -> Value:
+def _in_bytes(make: Expander, gep: Instruction) -> Value:
     steps, word = make.module.layout.offsets(gep), make.module.layout.index_type(gep.type.space)
     if steps is None:
         raise make.refusal(f"the scalable type {gep.source_type}")

@@ -19,7 +19,7 @@ from treadle.ir.types import I8, I32, PTR, pointer
 from treadle.ir.values import Argument
 from treadle.passes.spaces.renumbering import respace
 from treadle.targets.neutral import kernels, printf
-from treadle.targets.neutral.calls import CONVERGENT, Call, Row, Table, calls_of, declarations
+from treadle.targets.neutral.calls import CONVERGENT, Call, Rule, Rules, calls_of, declarations
 from treadle.targets.spir.opencl import atomics, groups, integers, maths, vectors, work_items
 
 # Private pointers become generic, as NVPTX's are. A __constant argument is a buffer, so it is global.
@@ -50,10 +50,10 @@ def _print(c: Call, template: Term, *given: Term) -> Term:
     return printed.call("llvm.smin", 0)  # OpenCL's result is 0 or -1
 
 
-_LIBRARY = Table(
+_LIBRARY = Rules(
     [
-        *(row for chapter in (work_items, maths, integers, vectors, atomics, groups) for row in chapter.ROWS),
-        Row("printf", "", _print),
+        *(row for chapter in (work_items, maths, integers, vectors, atomics, groups) for row in chapter.RULES),
+        Rule("printf", "", _print),
     ]
 )
 

@@ -18,7 +18,7 @@ from treadle.passes.legalise.constants import expand_constants
 from treadle.passes.manager import Pass
 from treadle.passes.spaces.renumbering import respace
 from treadle.targets.neutral import kernels, lowering, printf
-from treadle.targets.neutral.calls import CONVERGENT, Call, Row, Table, declare
+from treadle.targets.neutral.calls import CONVERGENT, Call, Rule, Rules, declare
 from treadle.targets.spir.barriers import MAY_PART
 
 # A pointer to OpenCL's constant memory cannot be made generic, so CUDA's is global.
@@ -70,18 +70,18 @@ def _print(c: Call, template: Term, block: Term) -> Term:
     return c.number(len(values)).where(template.of(c.builder.call(callee, arguments)).compare(op.EQ, 0), -1)
 
 
-_BUILTINS = Table(
+_BUILTINS = Rules(
     [
-        Row(" ".join(_AXES), "", _position),
-        Row("treadle.barrier", "", _barrier),
-        Row("treadle.exit", "", _exit),
-        Row(
+        Rule(" ".join(_AXES), "", _position),
+        Rule("treadle.barrier", "", _barrier),
+        Rule("treadle.exit", "", _exit),
+        Rule(
             " ".join([*(row.name for row in math_rows("treadle.")), "treadle.approximate.rsqrt"]),
             "",
             lambda c, *x: _builtin(c, c.name.rpartition(".")[2], c.type, *x),
         ),
-        Row("treadle.rounded.fptrunc treadle.rounded.sitofp treadle.rounded.uitofp", "", _convert),
-        Row("vprintf", "i32: p0 p0", _print),
+        Rule("treadle.rounded.fptrunc treadle.rounded.sitofp treadle.rounded.uitofp", "", _convert),
+        Rule("vprintf", "i32: p0 p0", _print),
     ]
 )
 

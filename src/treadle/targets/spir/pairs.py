@@ -11,9 +11,9 @@ from treadle.formats.spirv.builtins import PAIRS, Builtin, builtin_declared, cal
 from treadle.formats.spirv.opencl import calls_of
 from treadle.formats.spirv.shapes import fits
 from treadle.ir import opcodes as op
+from treadle.ir.expander import Expander
 from treadle.ir.module import Module
 from treadle.ir.values import Value
-from treadle.passes.legalise.maker import Maker
 from treadle.passes.manager import Context, Pass
 
 
@@ -23,7 +23,7 @@ def expand_pairs(module: Module, context: Context) -> bool:
         declared = builtin_declared(function)
         if declared is not None and declared.name in PAIRS:
             for call in calls_of(function):
-                make = Maker(call)
+                make = Expander.before(call)
                 it = open_call(make, declared, call)
                 if fits(it):
                     close_call(make, call, make.structure(it.type, _members(make, it)))
@@ -31,7 +31,7 @@ def expand_pairs(module: Module, context: Context) -> bool:
     return changed
 
 
-def _members(make: Maker, it: Builtin) -> list[Value]:
+def _members(make: Expander, it: Builtin) -> list[Value]:
     left, right = it.operands
     if it.name == "IAddCarry":
         total = make.add(left, right)

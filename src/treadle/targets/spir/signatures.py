@@ -11,11 +11,11 @@ from treadle.formats.spirv.operators import VECTOR_LENGTHS, WIDTHS
 from treadle.ir import opcodes as op
 from treadle.ir import types
 from treadle.ir.attributes import NO_ATTRIBUTES, AttributeList, Attributes
+from treadle.ir.expander import Expander
 from treadle.ir.limits import MAX_COMPILED_INTEGER_BITS
 from treadle.ir.module import Function, Module
 from treadle.ir.types import I1, I8, I64, Type
 from treadle.ir.values import Argument, Value
-from treadle.passes.legalise.maker import Maker
 from treadle.passes.manager import Context, Pass
 from treadle.targets.spir.info import MAX_MEMBERS, SpirInfo, info_of
 from treadle.targets.spir.symbols import bytes_for
@@ -51,7 +51,7 @@ class _Signature:
             return table.struct([self._carrier(field) for field in type.fields])
         return table.array(self._carrier(type.element), type.count) if type.count else table.struct([])
 
-    def _convert(self, make: Maker, value: Value, type: Type, signed: bool = False) -> Value:
+    def _convert(self, make: Expander, value: Value, type: Type, signed: bool = False) -> Value:
         """To a carrier, or back from one."""
         own = value.type
         if own is type:
@@ -96,7 +96,7 @@ class _Signature:
         )
         self._lower_body()
         for call in calls:
-            make = Maker(call)
+            make = Expander.before(call)
             arguments = [
                 self._convert(make, call.operands[at], fields[at], parameters[at].has("signext"))
                 for at in range(len(fields))
@@ -110,12 +110,14 @@ class _Signature:
             new = function.arguments[index] = Argument(function.value_type.fields[index], function, index)
             new.name = old.name
             if old.uses:
-                old.replace_uses(self._convert(Maker(function.entry.first_non_phi()), new, old.type))
+                old.replace_uses(self._convert(Expander.before(function.entry.first_non_phi()), new, old.type))
         for block in function.blocks():
             last = block.terminator
             if last.opcode == op.RET and last.operands:
                 signed = function.attributes.result.has("signext")
-                last.set_operand(0, self._convert(Maker(last), last.operands[0], function.result_type, signed))
+                last.set_operand(
+                    0, self._convert(Expander.before(last), last.operands[0], function.result_type, signed)
+                )
 
 
 LOWER_SIGNATURES: Final = Pass(

@@ -32,6 +32,8 @@ _TLS: Final = 0x400
 
 _COMMON: Final = 0xFFF2  # in place of a symbol's section
 _MAX_SECTIONS: Final = 32000  # with their relocations, they stay below the reserved numbers
+_LOCAL, _GLOBAL, _WEAK = 0, 1, 2
+_NO_TYPE, _OBJECT, _FUNCTION, _THREAD_LOCAL = 0, 1, 2, 6
 _VISIBILITIES: Final = {"default": 0, "hidden": 2, "protected": 3}
 
 
@@ -63,8 +65,9 @@ class _Writer:
         self.section(self.string(section.name), _NOBITS if is_blank else kind, flags, data, size, section.align)
 
     def symbol(self, symbol: Symbol, number: int) -> bytes:
-        binding = 0 if symbol.is_local else 2 if symbol.is_weak else 1
-        kind = 6 if symbol.is_thread_local else 0 if number == 0 or not symbol.name else 2 if symbol.is_function else 1
+        binding = _LOCAL if symbol.is_local else _WEAK if symbol.is_weak else _GLOBAL
+        kind = _NO_TYPE if number == 0 or not symbol.name else _FUNCTION if symbol.is_function else _OBJECT
+        kind = _THREAD_LOCAL if symbol.is_thread_local else kind
         value, visibility = symbol.common_align or symbol.offset, _VISIBILITIES[symbol.visibility]
         return _SYMBOL.pack(self.string(symbol.name), binding << 4 | kind, visibility, number, value, symbol.size)
 

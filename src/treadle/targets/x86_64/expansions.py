@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Final
 
 from treadle.ir import opcodes as op
+from treadle.ir.expander import Expander
 from treadle.ir.module import Function, intrinsic_name
 from treadle.ir.types import I32, I64, PTR, Type
 from treadle.ir.values import Instruction, Value
 from treadle.passes.legalise.accesses import is_regular
-from treadle.passes.legalise.maker import Maker
 from treadle.passes.manager import Context, Pass
 from treadle.targets.x86_64 import abi
 
@@ -31,20 +31,20 @@ def _expansion(inst: Instruction) -> Value | None:
     if opcode == op.CALL:
         name = intrinsic_name(inst)
         if name == "llvm.ctpop":
-            return _population(Maker(inst), first)
-        return _reversed_bits(Maker(inst), first) if name == "llvm.bitreverse" else None
+            return _population(Expander.before(inst), first)
+        return _reversed_bits(Expander.before(inst), first) if name == "llvm.bitreverse" else None
     if opcode == op.UITOFP:
-        return _from_unsigned(Maker(inst), first, inst.type) if first.type is I64 else None
+        return _from_unsigned(Expander.before(inst), first, inst.type) if first.type is I64 else None
     if opcode == op.FPTOUI:
-        return _to_unsigned(Maker(inst), first) if inst.type is I64 else None
-    return _next_argument(Maker(inst), first, inst.type)
+        return _to_unsigned(Expander.before(inst), first) if inst.type is I64 else None
+    return _next_argument(Expander.before(inst), first, inst.type)
 
 
 def _in_each_byte(value: Value, byte: int) -> int:
     return ((1 << value.type.bits) - 1) // 255 * byte
 
 
-def _population(make: Maker, value: Value) -> Value:
+def _population(make: Expander, value: Value) -> Value:
     """Counts in each pair of bits, then in each four and each byte; a product sums the bytes."""
     pairs = make.sub(value, make.and_(make.lshr(value, 1), _in_each_byte(value, 0x55)))
     mask = _in_each_byte(value, 0x33)
@@ -53,7 +53,7 @@ def _population(make: Maker, value: Value) -> Value:
     return make.lshr(make.mul(eights, _in_each_byte(value, 1)), value.type.bits - 8)
 
 
-def _reversed_bits(make: Maker, value: Value) -> Value:
+def _reversed_bits(make: Expander, value: Value) -> Value:
     found = make.call_on("llvm.bswap", [value])
     for distance, byte in ((4, 0x0F), (2, 0x33), (1, 0x55)):
         mask = _in_each_byte(value, byte)
@@ -61,7 +61,7 @@ def _reversed_bits(make: Maker, value: Value) -> Value:
     return found
 
 
-def _from_unsigned(make: Maker, value: Value, type: Type) -> Value:
+def _from_unsigned(make: Expander, value: Value, type: Type) -> Value:
     """A number past the signed range is halved, with the lost bit kept for rounding, and the result doubled."""
     is_large = make.test(op.SLT, value, 0)
     half = make.or_(make.lshr(value, 1), make.and_(value, 1))
@@ -69,13 +69,13 @@ def _from_unsigned(make: Maker, value: Value, type: Type) -> Value:
     return make.choose(is_large, make.binary(op.FADD, found, found), found)
 
 
-def _to_unsigned(make: Maker, value: Value) -> Value:
+def _to_unsigned(make: Expander, value: Value) -> Value:
     limit = make.constants.real(value.type, 2.0**63)
     large = make.xor(make.cast(op.FPTOSI, make.binary(op.FSUB, value, limit), I64), 1 << 63)
     return make.choose(make.compare(op.OLT, value, limit), make.cast(op.FPTOSI, value, I64), large)
 
 
-def _next_argument(make: Maker, state: Value, type: Type) -> Value:
+def _next_argument(make: Expander, state: Value, type: Type) -> Value:
     """A va_list is {i32 next general register, i32 next xmm register, ptr next on the stack, ptr saved registers}."""
     if not abi.is_single(type) or not is_regular(type.scalar, make.module.layout):
         raise abi.refusal(f"'va_arg' of {type}", make.loc)

@@ -6,12 +6,12 @@ from typing import Final
 
 from treadle.ir import opcodes as op
 from treadle.ir.constants import ConstantInt
+from treadle.ir.expander import Expander
 from treadle.ir.module import Function, called_function
 from treadle.ir.types import DOUBLE, FLOAT, I128
 from treadle.ir.values import Instruction
 from treadle.passes.legalise.integers import expand_integer_intrinsic
 from treadle.passes.legalise.legality import legality_of
-from treadle.passes.legalise.maker import Maker
 from treadle.passes.manager import Context, Pass
 from treadle.targets.x86_64.info import fits_xmm
 
@@ -29,7 +29,7 @@ def prepare(function: Function, context: Context) -> bool:
         if callee is None:
             continue
         if callee.intrinsic is not None and callee.intrinsic.name in _SELECTIONS and fits_xmm(inst.type):
-            whole = expand_integer_intrinsic(Maker(inst), legality_of(context), callee.intrinsic, inst)
+            whole = expand_integer_intrinsic(Expander.before(inst), legality_of(context), callee.intrinsic, inst)
             assert whole is not None
             inst.replace_with(whole)
             changed = True
@@ -48,7 +48,9 @@ def _divide_in_libgcc(inst: Instruction) -> bool:
         return False
     signature = module.types.function(I128, [I128, I128])
     inst.replace_with(
-        Maker(inst).call_through(signature, own or module.add_function(name, I128, [I128, I128]), inst.operands)
+        Expander.before(inst).call_through(
+            signature, own or module.add_function(name, I128, [I128, I128]), inst.operands
+        )
     )
     return True
 
@@ -62,7 +64,7 @@ def _is_square_root(call: Instruction, callee: Function) -> bool:
 
 def _try_instruction_first(call: Instruction) -> None:
     """C's function is needed only to set errno, and then the result is a NaN."""
-    make = Maker(call)
+    make = Expander.before(call)
     root = make.call_on("llvm.sqrt", [call.operands[0]])
     head, rest = make.block, make.cut()
     slow = make.block_before(rest)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from treadle.formats.spirv import builtins
 from treadle.formats.spirv.builtins import Builtin, builtin_declared, close_call, open_call
-from treadle.formats.spirv.opencl.forms import EXACT, FRIENDLY, Call, Row
+from treadle.formats.spirv.opencl.forms import EXACT, FRIENDLY, Call, Entry
 from treadle.formats.spirv.opencl.synchronisation import stand_in
-from treadle.formats.spirv.opencl.table import TABLE
+from treadle.formats.spirv.opencl.table import CATALOGUE
 from treadle.formats.spirv.shapes import fits
 from treadle.formats.spirv.variables import replace_variables
 from treadle.ir import opcodes as op
@@ -21,7 +21,7 @@ from treadle.ir.values import Instruction, Value
 def _as_opencl(make: Builder, it: Builtin, environment: str) -> Value | None:
     if environment == FRIENDLY:
         return None
-    for row in TABLE.by_instruction.get(it.name, []):
+    for row in CATALOGUE.by_instruction.get(it.name, []):
         result = row.form.to_call(make, row, it, environment)
         if result is not None:
             return result
@@ -79,8 +79,8 @@ def opencl_name(function: Function) -> tuple[str, list[str]]:
     return mangling.demangle(symbol.partition(".")[0])
 
 
-def rows_named(name: str) -> list[Row]:
-    return TABLE.by_name.get("convert" if CONVERT.fullmatch(name) else name.removesuffix("_explicit"), [])
+def rows_named(name: str) -> list[Entry]:
+    return CATALOGUE.by_name.get("convert" if CONVERT.fullmatch(name) else name.removesuffix("_explicit"), [])
 
 
 def from_opencl(module: Module) -> None:
@@ -105,7 +105,7 @@ def _make_exact(make: Builder, declared: Builtin, call: Instruction) -> None:
         close_call(make, call, builtins.call_exactly(make, it))
 
 
-def _replace_call(make: Builder, rows: list[Row], given: Call, call: Instruction) -> None:
+def _replace_call(make: Builder, rows: list[Entry], given: Call, call: Instruction) -> None:
     for row in rows:
         result = row.form.to_instruction(make, row, given) if row.accepts(given) else None
         if result is not None:

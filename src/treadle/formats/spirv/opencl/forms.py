@@ -44,7 +44,7 @@ class Call:
 
 
 @final
-class Row:
+class Entry:
     """`before` and `after` are constant operands around the arguments. `lanes` is how many the data must have."""
 
     def __init__(
@@ -106,10 +106,7 @@ def call_opencl(make: Builder, it: Builtin, name: str, result: Type, arguments: 
 
 
 def vector_of(make: Builder, lanes: list[Value]) -> Value:
-    whole: Value = make.constants.poison(types.vector(lanes[0].type, len(lanes)))
-    for index, lane in enumerate(lanes):
-        whole = make.insert_element(whole, lane, make.i32(index))
-    return whole
+    return make.structure(types.vector(lanes[0].type, len(lanes)), lanes)
 
 
 def splat(make: Builder, scalar: Value, count: int) -> Value:
@@ -124,7 +121,7 @@ def _is_true(make: Builder, value: Value) -> Value:
 class Form:
     """The arguments are the operands. Each method gives None, having made nothing, if the row does not serve."""
 
-    def to_instruction(self, make: Builder, row: Row, call: Call) -> Value | None:
+    def to_instruction(self, make: Builder, row: Entry, call: Call) -> Value | None:
         operands: list[Value] = [make.i32(number) for number in row.before]
         for letter, argument in zip(row.parameters, call.arguments, strict=True):
             operands.append(_is_true(make, argument) if letter == "t" else argument)
@@ -133,7 +130,7 @@ class Form:
         result = call_exactly(make, Builtin(row.instruction, type, operands, mangling.pointee_of(call.codes) or I8))
         return make.resize(result, call.type, signed=type.is_vector) if row.result == "t" else result
 
-    def to_call(self, make: Builder, row: Row, it: Builtin, environment: str) -> Value | None:
+    def to_call(self, make: Builder, row: Entry, it: Builtin, environment: str) -> Value | None:
         end = len(it.operands) - len(row.after)
         given = it.operands[len(row.before) : end]
         if not has_constants(row, it) or not row.fits(it.type, given, False):
@@ -145,7 +142,7 @@ class Form:
         return _is_true(make, call_opencl(make, it, row.name, type, arguments, row.parameters))
 
 
-def has_constants(row: Row, it: Builtin) -> bool:
+def has_constants(row: Entry, it: Builtin) -> bool:
     end = len(it.operands) - len(row.after)
     if end < len(row.before) or [it.number(at) for at in range(len(row.before))] != row.before:
         return False
@@ -155,18 +152,18 @@ def has_constants(row: Row, it: Builtin) -> bool:
 class Synonym(Form):
     """A function that reading never gives."""
 
-    def to_call(self, make: Builder, row: Row, it: Builtin, environment: str) -> Value | None:
+    def to_call(self, make: Builder, row: Entry, it: Builtin, environment: str) -> Value | None:
         return None
 
 
 class Swapped(Synonym):
-    def to_instruction(self, make: Builder, row: Row, call: Call) -> Value | None:
+    def to_instruction(self, make: Builder, row: Entry, call: Call) -> Value | None:
         call.arguments[:2] = call.arguments[1::-1]
         return super().to_instruction(make, row, call)
 
 
 class UnitStride(Synonym):
-    def to_instruction(self, make: Builder, row: Row, call: Call) -> Value | None:
+    def to_instruction(self, make: Builder, row: Entry, call: Call) -> Value | None:
         target, source, count, event = call.arguments
         operands = [make.i32(row.before[0]), target, source, count, make.integer(count.type, 1), event]
         return call_exactly(make, Builtin(row.instruction, call.type, operands, mangling.pointee_of(call.codes) or I8))
@@ -175,7 +172,7 @@ class UnitStride(Synonym):
 class EachLane(Form):
     """C lets a scalar stand for a vector that has it in every lane."""
 
-    def to_instruction(self, make: Builder, row: Row, call: Call) -> Value | None:
+    def to_instruction(self, make: Builder, row: Entry, call: Call) -> Value | None:
         for at, argument in enumerate(call.arguments):
             if call.type.is_vector and (argument.type.is_int or argument.type.is_float):
                 call.arguments[at] = splat(make, argument, call.type.count)
@@ -188,7 +185,7 @@ class Axis(Form):
     def __init__(self, outside: int) -> None:
         self.outside = outside
 
-    def to_instruction(self, make: Builder, row: Row, call: Call) -> Value | None:
+    def to_instruction(self, make: Builder, row: Entry, call: Call) -> Value | None:
         axis, outside = call.arguments[0], make.integer(call.type, self.outside)
         if isinstance(axis, ConstantInt):
             return super().to_instruction(make, row, call) if axis.unsigned < 3 else outside
@@ -205,11 +202,11 @@ class Adjusted(Form):
         self.from_c = from_c
         self.amount = amount
 
-    def to_instruction(self, make: Builder, row: Row, call: Call) -> Value | None:
+    def to_instruction(self, make: Builder, row: Entry, call: Call) -> Value | None:
         result = super().to_instruction(make, row, call)
         return None if result is None else make.immediate(self.to_c, result, self.amount)
 
-    def to_call(self, make: Builder, row: Row, it: Builtin, environment: str) -> Value | None:
+    def to_call(self, make: Builder, row: Entry, it: Builtin, environment: str) -> Value | None:
         result = super().to_call(make, row, it, environment)
         return None if result is None else make.immediate(self.from_c, result, self.amount)
 
@@ -217,12 +214,12 @@ class Adjusted(Form):
 class SignBits(Form):
     """`any` and `all` look at each lane's sign."""
 
-    def to_instruction(self, make: Builder, row: Row, call: Call) -> Value | None:
+    def to_instruction(self, make: Builder, row: Entry, call: Call) -> Value | None:
         signs = make.compare(op.SLT, call.arguments[0], make.constants.zero(call.arguments[0].type))
         result = call_exactly(make, Builtin(row.instruction, I1, [signs])) if signs.type.is_vector else signs
         return make.resize(result, call.type)
 
-    def to_call(self, make: Builder, row: Row, it: Builtin, environment: str) -> Value | None:
+    def to_call(self, make: Builder, row: Entry, it: Builtin, environment: str) -> Value | None:
         if not all_fit("b", it.operands):
             return None
         lanes = make.resize(it.operands[0], it.operands[0].type.with_scalar(I8), signed=True)
@@ -232,29 +229,28 @@ class SignBits(Form):
 class Coordinates(Form):
     """The arguments after the first are one vector in SPIR-V."""
 
-    def to_instruction(self, make: Builder, row: Row, call: Call) -> Value | None:
+    def to_instruction(self, make: Builder, row: Entry, call: Call) -> Value | None:
         if any(each.type is not call.arguments[1].type or each.type.is_vector for each in call.arguments[1:]):
             return None
         operands = [make.i32(row.before[0]), call.arguments[0], vector_of(make, call.arguments[1:])]
         return call_exactly(make, Builtin(row.instruction, call.type, operands))
 
-    def to_call(self, make: Builder, row: Row, it: Builtin, environment: str) -> Value | None:
+    def to_call(self, make: Builder, row: Entry, it: Builtin, environment: str) -> Value | None:
         count = len(row.parameters) - 1
         if not has_constants(row, it) or not all_fit("ixi", it.operands) or it.operands[2].type.count != count:
             return None
-        lanes = [make.extract_element(it.operands[2], make.i32(lane)) for lane in range(count)]
-        return call_opencl(make, it, row.name, it.type, [it.operands[1], *lanes], row.parameters)
+        return call_opencl(make, it, row.name, it.type, [it.operands[1], *make.lanes(it.operands[2])], row.parameters)
 
 
 class OneCoordinate(Form):
-    def to_call(self, make: Builder, row: Row, it: Builtin, environment: str) -> Value | None:
+    def to_call(self, make: Builder, row: Entry, it: Builtin, environment: str) -> Value | None:
         return None if it.operands[-1].type.is_vector else super().to_call(make, row, it, environment)
 
 
 class Conversion(Form):
     """The name says the result's type, whether to saturate, and how to round."""
 
-    def to_instruction(self, make: Builder, row: Row, call: Call) -> Value | None:
+    def to_instruction(self, make: Builder, row: Entry, call: Call) -> Value | None:
         parts, source, type = CONVERT.fullmatch(call.name), call.arguments[0], call.type
         if parts is None or source.type.count != type.count or (row.result == "u") != (parts[1] == "u"):
             return None
@@ -268,7 +264,7 @@ class Conversion(Form):
         it.is_saturated = parts[2] is not None and not row.instruction.startswith("Sat") and row.result != "f"
         return call_exactly(make, it)
 
-    def to_call(self, make: Builder, row: Row, it: Builtin, environment: str) -> Value | None:
+    def to_call(self, make: Builder, row: Entry, it: Builtin, environment: str) -> Value | None:
         if not row.fits(it.type, it.operands, False):
             return None
         saturates = it.is_saturated or row.instruction.startswith("Sat")
@@ -278,10 +274,10 @@ class Conversion(Form):
 
 
 class Printf(Form):
-    def to_instruction(self, make: Builder, row: Row, call: Call) -> Value | None:
+    def to_instruction(self, make: Builder, row: Entry, call: Call) -> Value | None:
         return call_exactly(make, Builtin(row.instruction, call.type, call.arguments))
 
-    def to_call(self, make: Builder, row: Row, it: Builtin, environment: str) -> Value | None:
+    def to_call(self, make: Builder, row: Entry, it: Builtin, environment: str) -> Value | None:
         if not row.fits(it.type, it.operands, False):
             return None
         signature = make.module.types.function(it.type, [it.operands[0].type], variadic=True)

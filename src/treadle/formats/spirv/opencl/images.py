@@ -6,7 +6,7 @@ from typing import Final
 
 from treadle.formats.spirv import handles
 from treadle.formats.spirv.builtins import SIGN_EXTEND, ZERO_EXTEND, Builtin, builtin_declared, call_exactly
-from treadle.formats.spirv.opencl.forms import Call, Form, Row, all_fit, call_opencl, vector_of
+from treadle.formats.spirv.opencl.forms import Call, Entry, Form, all_fit, call_opencl, vector_of
 from treadle.ir import types
 from treadle.ir.builder import Builder
 from treadle.ir.constants import Constant
@@ -20,12 +20,12 @@ _GRAD: Final = 4
 _SAMPLE: Final = 0x40
 
 
-def _extension(row: Row) -> int:
+def _extension(row: Entry) -> int:
     """Signed is what readers assume, and saying so would take SPIR-V 1.4."""
     return ZERO_EXTEND if row.name.endswith("ui") else 0
 
 
-def _serves(row: Row, texel: Type, mask: int) -> bool:
+def _serves(row: Entry, texel: Type, mask: int) -> bool:
     integer = "ui" if mask & ZERO_EXTEND else "i"
     return row.name.endswith("image" + ("f" if texel.scalar is FLOAT else "h" if texel.scalar is HALF else integer))
 
@@ -37,7 +37,7 @@ def _is_texel(type: Type) -> bool:
 class Sample(Form):
     """(image, sampler, coordinates[, level of detail | two gradients])"""
 
-    def to_instruction(self, make: Builder, row: Row, call: Call) -> Value | None:
+    def to_instruction(self, make: Builder, row: Entry, call: Call) -> Value | None:
         image, sampler, coordinates = call.arguments[:3]
         rest = call.arguments[3:] or [make.constants.zero(FLOAT)]
         if not handles.is_image(image.type) or not (all_fit("f", rest) or all_fit("ff", rest)):
@@ -48,7 +48,7 @@ class Sample(Form):
         texel = call_exactly(make, Builtin(row.instruction, types.vector(call.type.scalar, 4), operands))
         return texel if call.type.is_vector else make.extract_element(texel, make.i32(0))
 
-    def to_call(self, make: Builder, row: Row, it: Builtin, environment: str) -> Value | None:
+    def to_call(self, make: Builder, row: Entry, it: Builtin, environment: str) -> Value | None:
         both, mask, rest = it.operands[0], it.number(2), it.operands[3:]
         maker = called_function(both)
         declared = None if maker is None else builtin_declared(maker)
@@ -65,7 +65,7 @@ class Sample(Form):
         return _read(make, row, it, arguments)
 
 
-def _read(make: Builder, row: Row, it: Builtin, arguments: list[Value]) -> Value:
+def _read(make: Builder, row: Entry, it: Builtin, arguments: list[Value]) -> Value:
     type = it.type.scalar if arguments[0].type.numbers[handles.DEPTH] == 1 else types.vector(it.type.scalar, 4)
     texel = call_opencl(make, it, row.name, type, arguments, "x" * len(arguments))
     if type is it.type:
@@ -78,7 +78,7 @@ def _read(make: Builder, row: Row, it: Builtin, arguments: list[Value]) -> Value
 class Texel(Form):
     """(image, coordinates[, sample or level of detail]), and last the texel if this is a write."""
 
-    def to_instruction(self, make: Builder, row: Row, call: Call) -> Value | None:
+    def to_instruction(self, make: Builder, row: Entry, call: Call) -> Value | None:
         image, end = call.arguments[0], len(call.arguments) - int(call.type is VOID)
         rest = call.arguments[2:end]
         if not handles.is_image(image.type) or (rest and not all_fit("i", rest)):
@@ -87,7 +87,7 @@ class Texel(Form):
         operands = call.arguments[:2] + call.arguments[end:] + ([make.i32(mask), *rest] if mask else [])
         return call_exactly(make, Builtin(row.instruction, call.type, operands))
 
-    def to_call(self, make: Builder, row: Row, it: Builtin, environment: str) -> Value | None:
+    def to_call(self, make: Builder, row: Entry, it: Builtin, environment: str) -> Value | None:
         end = 3 if row.result == "v" else 2
         if not all_fit("hix*" if end == 3 else "hi*", it.operands) or not handles.is_image(it.operands[0].type):
             return None
@@ -115,7 +115,7 @@ class Size(Form):
     def __init__(self, lane: int) -> None:
         self.lane = lane
 
-    def to_instruction(self, make: Builder, row: Row, call: Call) -> Value | None:
+    def to_instruction(self, make: Builder, row: Entry, call: Call) -> Value | None:
         image = call.arguments[0]
         if not handles.is_image(image.type):
             return None
@@ -132,7 +132,7 @@ class Size(Form):
             return make.shuffle(sizes, make.constants.zero(type), mask)
         return make.extract_element(sizes, make.i32(lane)) if count > 1 else sizes
 
-    def to_call(self, make: Builder, row: Row, it: Builtin, environment: str) -> Value | None:
+    def to_call(self, make: Builder, row: Entry, it: Builtin, environment: str) -> Value | None:
         image = it.operands[0]
         if not handles.is_image(image.type) or not it.type.scalar.is_int or (len(it.operands) > 1 and it.number(1)):
             return None

@@ -6,7 +6,7 @@ from typing import Final
 
 from treadle.formats.spirv import spaces
 from treadle.formats.spirv.builtins import Builtin, call_exactly, call_named
-from treadle.formats.spirv.opencl.forms import CL12, CL20, Call, Form, Row, Synonym, all_fit, code_for, has_constants
+from treadle.formats.spirv.opencl.forms import CL12, CL20, Call, Entry, Form, Synonym, all_fit, code_for, has_constants
 from treadle.formats.spirv.spaces import DEVICE, GENERIC, GLOBAL, LOCAL, SEQUENTIAL, WORKGROUP
 from treadle.ir import opcodes as op
 from treadle.ir import types
@@ -71,7 +71,7 @@ def _call(make: Builder, it: Builtin, name: str, result: types.Type, arguments: 
 class Barrier(Form):
     """(flags[, scope]). The row's constant is the scope of the threads that meet."""
 
-    def to_instruction(self, make: Builder, row: Row, call: Call) -> Value | None:
+    def to_instruction(self, make: Builder, row: Entry, call: Call) -> Value | None:
         if not _are_scalars(call.arguments):
             return None
         threads = make.i32(row.before[0])
@@ -79,7 +79,7 @@ class Barrier(Form):
         semantics = make.immediate(op.OR, _from_opencl(make, "fence", call.arguments[0]), SEQUENTIAL)
         return call_exactly(make, Builtin(row.instruction, VOID, [threads, scope, semantics]))
 
-    def to_call(self, make: Builder, row: Row, it: Builtin, environment: str) -> Value | None:
+    def to_call(self, make: Builder, row: Entry, it: Builtin, environment: str) -> Value | None:
         if not has_constants(row, it) or len(it.operands) != 3 or not _are_scalars(it.operands):
             return None
         if len(row.parameters) == 2:
@@ -93,7 +93,7 @@ class Barrier(Form):
 class Fence(Form):
     """(flags, order, scope), or only (flags), in which case the row's constant is the order."""
 
-    def to_instruction(self, make: Builder, row: Row, call: Call) -> Value | None:
+    def to_instruction(self, make: Builder, row: Entry, call: Call) -> Value | None:
         given = call.arguments
         if not _are_scalars(given):
             return None
@@ -102,7 +102,7 @@ class Fence(Form):
         semantics = make.binary(op.OR, _from_opencl(make, "fence", given[0]), order)
         return call_exactly(make, Builtin(row.instruction, VOID, [scope, semantics]))
 
-    def to_call(self, make: Builder, row: Row, it: Builtin, environment: str) -> Value | None:
+    def to_call(self, make: Builder, row: Entry, it: Builtin, environment: str) -> Value | None:
         if len(it.operands) != 2 or not _are_scalars(it.operands):
             return None
         scope, semantics = it.operands
@@ -116,7 +116,7 @@ class Fence(Form):
         return _call(make, it, row.name, VOID, [_to_opencl(make, "fence", semantics)], ["j"])
 
 
-def _values(row: Row, it: Builtin, count: int) -> list[Value] | None:
+def _values(row: Entry, it: Builtin, count: int) -> list[Value] | None:
     """The last operands of an atomic instruction, if all its operands fit the row."""
     start = 4 if "Compare" in it.name else 3
     values = it.operands[start:]
@@ -132,13 +132,13 @@ def _values(row: Row, it: Builtin, count: int) -> list[Value] | None:
 class OldAtomic(Form):
     """OpenCL 1.2's: relaxed, and atomic among all the threads that can reach the memory."""
 
-    def to_instruction(self, make: Builder, row: Row, call: Call) -> Value | None:
+    def to_instruction(self, make: Builder, row: Entry, call: Call) -> Value | None:
         pointer, values = call.arguments[0], call.arguments[:0:-1]
         relaxed: list[Value] = [make.i32(0)] * (2 if len(values) == 2 else 1)
         scope = make.i32(WORKGROUP if pointer.type.space == LOCAL else DEVICE)
         return call_exactly(make, Builtin(row.instruction, call.type, [pointer, scope, *relaxed, *values]))
 
-    def to_call(self, make: Builder, row: Row, it: Builtin, environment: str) -> Value | None:
+    def to_call(self, make: Builder, row: Entry, it: Builtin, environment: str) -> Value | None:
         values, pointer, type = _values(row, it, len(row.parameters) - 1), it.operands[0], it.type
         if values is None or environment == CL20 or row.name.startswith("atom_") != (type.bits == 64):
             return None
@@ -161,7 +161,7 @@ class OldAtomic(Form):
 class Atomic(Form):
     """OpenCL 2.0's: the row's parameters, then optionally the orders, and then optionally the scope."""
 
-    def to_instruction(self, make: Builder, row: Row, call: Call) -> Value | None:
+    def to_instruction(self, make: Builder, row: Entry, call: Call) -> Value | None:
         count, orders = len(row.parameters) - 1, 2 if "Compare" in row.instruction else 1
         given, rest = call.arguments[:count], call.arguments[count:]
         if len(rest) not in (0, orders, orders + 1) or not _are_scalars(rest):
@@ -177,7 +177,7 @@ class Atomic(Form):
         make.store(found, given[1])
         return make.compare(op.EQ, found, expected)
 
-    def to_call(self, make: Builder, row: Row, it: Builtin, environment: str) -> Value | None:
+    def to_call(self, make: Builder, row: Entry, it: Builtin, environment: str) -> Value | None:
         values = _values(row, it, len(row.parameters) - 2)
         if values is None or (environment == CL12 and it.name in _ONLY_IN_20):
             return None
@@ -199,7 +199,7 @@ class Atomic(Form):
 
 
 class Initialisation(Synonym):
-    def to_instruction(self, make: Builder, row: Row, call: Call) -> Value | None:
+    def to_instruction(self, make: Builder, row: Entry, call: Call) -> Value | None:
         return make.store(call.arguments[1], call.arguments[0])
 
 

@@ -10,7 +10,7 @@ from typing import Final
 from treadle.formats.spirv import spaces
 from treadle.formats.spirv.builtins import ROUNDINGS
 from treadle.formats.spirv.opencl import forms, images, synchronisation
-from treadle.formats.spirv.opencl.forms import Form, Row
+from treadle.formats.spirv.opencl.forms import Entry, Form
 from treadle.formats.spirv.spaces import SUBGROUP, WORKGROUP
 from treadle.ir import opcodes as op
 from treadle.ir.gpu.opencl import ESTIMATED
@@ -127,10 +127,10 @@ def _entries(groups: dict[str, str]) -> list[tuple[str, str, str]]:
     return found
 
 
-class Table:
+class Catalogue:
     def __init__(self) -> None:
-        self.by_name: dict[str, list[Row]] = {}
-        self.by_instruction: dict[str, list[Row]] = {}
+        self.by_name: dict[str, list[Entry]] = {}
+        self.by_instruction: dict[str, list[Entry]] = {}
         self._arithmetic()
         self._work_items()
         self._vectors_in_memory()
@@ -143,7 +143,7 @@ class Table:
         self, name: str, instruction: str, signature: str, form: Form = _PLAIN, before: list[int] | None = None,
         after: list[int] | None = None, lanes: int = 0,
     ) -> None:  # fmt: skip
-        row = Row(name, instruction, signature, form, before or [], after or [], lanes)
+        row = Entry(name, instruction, signature, form, before or [], after or [], lanes)
         self.by_name.setdefault(name, []).append(row)
         self.by_instruction.setdefault(instruction, []).append(row)
 
@@ -281,4 +281,4 @@ class Table:
         self._add("get_image_channel_data_type", "ImageQueryFormat", "i:h", forms.Adjusted(op.ADD, op.SUB, 0x10D0))
 
 
-TABLE: Final = Table()
+CATALOGUE: Final = Catalogue()

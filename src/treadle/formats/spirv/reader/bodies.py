@@ -55,7 +55,7 @@ class _Access:
             raise operation.refusal(f"the memory operand {table('MemoryAccess').name_of(other & -other)}")
 
 
-class Body:
+class BodyReader:
     def __init__(self, ids: Ids, function: Function, lines: LineTable) -> None:
         self.ids = ids
         self.function = function

@@ -210,7 +210,7 @@ class Expressions:
         for id in operation.words:
             member = self.ids.value(operation, id)
             if type.is_vector and member.type.is_vector:
-                members += [make.extract_element(member, make.i32(lane)) for lane in range(member.type.count)]
+                members += make.lanes(member)
             else:
                 members.append(member)
         fits = (type.is_vector or type.is_aggregate) and type.is_sized() and len(members) == type.member_count
@@ -222,14 +222,7 @@ class Expressions:
         make = self.make
         if all(isinstance(member, Constant) for member in members):
             return make.constants.aggregate(type, [as_constant(member) for member in members])
-        whole: Value = make.constants.poison(type)
-        for at, member in enumerate(members):
-            whole = (
-                make.insert_element(whole, member, make.i32(at))
-                if type.is_vector
-                else make.insert_value(whole, member, [at])
-            )
-        return whole
+        return make.structure(type, members)
 
     def _copy(self, operation: Operation, value: Value, type: Type) -> Value:
         if value.type is type:

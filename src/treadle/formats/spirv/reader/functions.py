@@ -5,7 +5,7 @@ from __future__ import annotations
 from treadle.formats.spirv.binary import Operation
 from treadle.formats.spirv.grammar import table
 from treadle.formats.spirv.operators import PARAMETER_ATTRIBUTES
-from treadle.formats.spirv.reader.bodies import Body, is_debug_info
+from treadle.formats.spirv.reader.bodies import BodyReader, is_debug_info
 from treadle.formats.spirv.reader.declarations import Declarations
 from treadle.formats.spirv.reader.ids import Ids
 from treadle.formats.spirv.reader.kernels import describe_arguments
@@ -51,7 +51,7 @@ class Functions:
             for argument, parameter in zip(function.arguments, definition.parameters, strict=True):
                 ids.values[parameter.result] = argument
             if definition.has_blocks():
-                Body(ids, function, lines).read(definition.body)
+                BodyReader(ids, function, lines).read(definition.body)
             for parameter in definition.parameters:
                 del ids.values[parameter.result]
 

@@ -49,7 +49,7 @@ class Primitive(NvvmIntrinsic):
 
 
 class PlainIntrinsic(NvvmIntrinsic):
-    """A load, atomic or cast, which `targets.nvptx.dialect` replaces with the instruction that it `becomes`."""
+    """A load, atomic or cast, which `targets.nvptx.plain_intrinsics` replaces with what it `becomes`."""
 
     def __init__(self, name: str, signature: str, becomes: int, effects: int = 0) -> None:
         super().__init__(name, signature, "", effects)

@@ -73,7 +73,7 @@ class Costs:
 
     def _scaling(self, scale: int) -> int:
         """The price of multiplying by a constant."""
-        return 0 if scale == 1 else _ADD if scale == -1 else _MULTIPLY if scale & (scale - 1) else _SHIFT
+        return {1: 0, -1: _ADD}.get(scale, _MULTIPLY if scale & (scale - 1) else _SHIFT)
 
     def _temporary(self, option: Option, expr: Expr) -> None:
         """A GPU holds each address that it computes in registers, though one after another may use the same."""

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Final
 
+from treadle.analysis.evolution.assumptions import may_stop
 from treadle.analysis.evolution.expressions import CONSTANT, SUM, Expr
-from treadle.analysis.evolution.promises import may_stop
 from treadle.analysis.evolution.ranges import low_zeros
 from treadle.analysis.target_info import TargetInfo
 from treadle.ir import opcodes as op

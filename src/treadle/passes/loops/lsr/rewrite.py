@@ -9,7 +9,7 @@ from treadle.ir.types import integer
 from treadle.ir.values import Instruction, Value
 from treadle.passes.loops.lsr.formulae import Formula
 from treadle.passes.loops.lsr.uses import EXIT_TEST, OUTSIDE, Group, LoopUses, Site
-from treadle.passes.utilities.expander import add, scaled
+from treadle.passes.utilities.evolution_expander import add, scaled
 
 
 def _place_of(site: Site) -> int:

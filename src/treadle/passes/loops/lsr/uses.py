@@ -8,7 +8,7 @@ from treadle.analysis.evolution.expressions import Expr
 from treadle.analysis.loops import Loop
 from treadle.ir import opcodes as op
 from treadle.ir.values import Instruction, Use, Value
-from treadle.passes.utilities.expander import Expander
+from treadle.passes.utilities.evolution_expander import EvolutionExpander
 from treadle.passes.utilities.ssa import use_point
 
 PLAIN: Final = 0
@@ -54,7 +54,7 @@ class Group:
 class LoopUses:
     """`collect` fills it in. The loop has a preheader and one latch."""
 
-    def __init__(self, expander: Expander, loop: Loop, preheader_end: Instruction) -> None:
+    def __init__(self, expander: EvolutionExpander, loop: Loop, preheader_end: Instruction) -> None:
         self.expander = expander
         self.evolution = expander.evolution
         self.loop = loop

@@ -19,7 +19,7 @@ from treadle.targets.nvptx.emit.lines import Lines
 def emit_function(function: Function, headers: Headers) -> str:
     bounds = headers.launch_bounds(function) if function.is_kernel else []
     head = "\n".join([headers.of(function, function), *bounds])
-    return f"{head}\n{{\n{_Body(function, headers).text()}\n}}\n"
+    return f"{head}\n{{\n{_BodyEmitter(function, headers).text()}\n}}\n"
 
 
 def _emit(frame: Frame, inst: Instruction) -> None:
@@ -70,7 +70,7 @@ def _share_register(frame: Frame, inst: Instruction) -> None:
         frame.registers[inst] = frame.register(source)
 
 
-class _Body:
+class _BodyEmitter:
     def __init__(self, function: Function, headers: Headers) -> None:
         self.function = function
         self.headers = headers

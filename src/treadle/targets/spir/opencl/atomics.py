@@ -8,7 +8,7 @@ from treadle.ir.gpu.scopes import Scope, ordered
 from treadle.ir.terms import Term
 from treadle.ir.types import I32
 from treadle.ir.values import Atomicity
-from treadle.targets.neutral.calls import Call, Row, Rule
+from treadle.targets.neutral.calls import Call, Formula, Rule
 from treadle.targets.spir.opencl.work_items import ordering_given, scope_given
 
 _OPERATIONS = "add sub min max and or xor"
@@ -75,17 +75,19 @@ def _test_and_set(c: Call, address: Term, *options: Term) -> Term:
     return _change(c, "xchg", address, c.number(1), _given(options)).compare(op.NE, 0).resized(c.type.bits)
 
 
-def _with_options(names: str, signature: str, rule: Rule, orders: int = 1) -> list[Row]:
+def _with_options(names: str, signature: str, rule: Formula, orders: int = 1) -> list[Rule]:
     explicit = " ".join(f"{name}_explicit" for name in names.split())
     counts = (orders, orders + 1)
-    return [Row(names, signature, rule), *(Row(explicit, signature + " i32" * count, rule) for count in counts)]
+    return [Rule(names, signature, rule), *(Rule(explicit, signature + " i32" * count, rule) for count in counts)]
 
 
-ROWS = [
-    Row(_old(f"{_OPERATIONS} xchg"), "T: P T", lambda c, p, x: _change(c, c.name.partition("_")[2], p, x, _relaxed(p))),
-    Row(_old("inc dec"), "I: P", _step),
-    Row(_old("cmpxchg"), "T: P T T", lambda c, p, expected, new: _swap(c, p, expected, new, _relaxed(p))[0]),
-    Row("atomic_init", "void: P T", lambda c, address, x: c.store(x, address)),
+RULES = [
+    Rule(
+        _old(f"{_OPERATIONS} xchg"), "T: P T", lambda c, p, x: _change(c, c.name.partition("_")[2], p, x, _relaxed(p))
+    ),
+    Rule(_old("inc dec"), "I: P", _step),
+    Rule(_old("cmpxchg"), "T: P T T", lambda c, p, expected, new: _swap(c, p, expected, new, _relaxed(p))[0]),
+    Rule("atomic_init", "void: P T", lambda c, address, x: c.store(x, address)),
     *_with_options(" ".join(f"atomic_fetch_{name}" for name in _OPERATIONS.split()), "T: P T", _fetch),
     *_with_options("atomic_exchange", "T: P T", _fetch),
     *_with_options("atomic_load", "T: P", _load),

@@ -10,7 +10,7 @@ from treadle.ir.gpu import spaces
 from treadle.ir.gpu.builtins import MAX_THREADS, WARP_SIZE
 from treadle.ir.terms import Term, vector_of
 from treadle.ir.types import Type
-from treadle.targets.neutral.calls import Call, Row
+from treadle.targets.neutral.calls import Call, Rule
 from treadle.targets.spir.opencl.work_items import barrier, local_count, local_index
 
 _COLLECTIVES = [
@@ -144,24 +144,24 @@ def _in_both(names: list[str]) -> str:
     return " ".join(f"{group}_{name}" for group in ("sub_group", "work_group") for name in names)
 
 
-ROWS = [
-    Row("get_sub_group_size", "i32:", _size),
-    Row("get_max_sub_group_size", "i32:", lambda c: local_count(c).call("llvm.umin", WARP_SIZE)),
-    Row("get_num_sub_groups get_enqueued_num_sub_groups", "i32:", _groups),
-    Row("get_sub_group_id", "i32:", _group),
-    Row("get_sub_group_local_id", "i32:", _lane),
-    Row("sub_group_barrier", "", lambda c, *flags: c.intrinsic("treadle.warp.sync", [], _members(c))),
-    Row("sub_group_broadcast", "T: T I", _from_lane),
-    Row("sub_group_shuffle sub_group_non_uniform_broadcast", "T: T i32", _shuffle),
-    Row("sub_group_shuffle_xor sub_group_shuffle_up sub_group_shuffle_down", "T: T i32", _shuffle),
-    Row("sub_group_broadcast_first", "T: T", lambda c, x: _from_lane(c, x, _first(c), _active(c))),
-    Row("sub_group_elect", "I:", lambda c: _first(c).compare(op.EQ, _lane(c)).resized(c.type.bits)),
-    Row(
+RULES = [
+    Rule("get_sub_group_size", "i32:", _size),
+    Rule("get_max_sub_group_size", "i32:", lambda c: local_count(c).call("llvm.umin", WARP_SIZE)),
+    Rule("get_num_sub_groups get_enqueued_num_sub_groups", "i32:", _groups),
+    Rule("get_sub_group_id", "i32:", _group),
+    Rule("get_sub_group_local_id", "i32:", _lane),
+    Rule("sub_group_barrier", "", lambda c, *flags: c.intrinsic("treadle.warp.sync", [], _members(c))),
+    Rule("sub_group_broadcast", "T: T I", _from_lane),
+    Rule("sub_group_shuffle sub_group_non_uniform_broadcast", "T: T i32", _shuffle),
+    Rule("sub_group_shuffle_xor sub_group_shuffle_up sub_group_shuffle_down", "T: T i32", _shuffle),
+    Rule("sub_group_broadcast_first", "T: T", lambda c, x: _from_lane(c, x, _first(c), _active(c))),
+    Rule("sub_group_elect", "I:", lambda c: _first(c).compare(op.EQ, _lane(c)).resized(c.type.bits)),
+    Rule(
         "sub_group_ballot",
         "v4i32: I",
         lambda c, x: vector_of([_ballot(c, _active(c), x.compare(op.NE, 0))] + [c.number(0)] * 3),
     ),
-    Row(_in_both(["any", "all"]) + " sub_group_non_uniform_any sub_group_non_uniform_all", "I2: I", _vote),
-    Row(_in_both(_COLLECTIVES), "T: T", _collective),
-    *(Row("work_group_broadcast", "T: T" + " I" * count, _broadcast) for count in (1, 2, 3)),
+    Rule(_in_both(["any", "all"]) + " sub_group_non_uniform_any sub_group_non_uniform_all", "I2: I", _vote),
+    Rule(_in_both(_COLLECTIVES), "T: T", _collective),
+    *(Rule("work_group_broadcast", "T: T" + " I" * count, _broadcast) for count in (1, 2, 3)),
 ]

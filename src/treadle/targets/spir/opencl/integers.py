@@ -7,7 +7,7 @@ import functools
 from treadle.ir import opcodes as op
 from treadle.ir.terms import Term
 from treadle.ir.types import I1, integer
-from treadle.targets.neutral.calls import Call, Row
+from treadle.targets.neutral.calls import Call, Rule
 
 _PREDICATES = {
     "isequal": op.OEQ, "isnotequal": op.F_UNE, "isgreater": op.OGT, "isgreaterequal": op.OGE, "isless": op.OLT,
@@ -77,32 +77,34 @@ def _with_carry(c: Call, results: Term, x: Term, y: Term) -> None:
         c.store(value, c.element(x.type, results, c.number(index)))
 
 
-ROWS = [
-    Row("abs", "I: I", lambda c, x: x.call("llvm.abs", c.number(0, I1)) if c.is_signed else x),
-    Row("abs_diff", "I: I I", lambda c, x, y: _signed_call(c, "max", x, y) - _signed_call(c, "min", x, y)),
-    Row("add_sat sub_sat", "I: I I", lambda c, x, y: _signed_call(c, c.name.replace("_", "."), x, y)),
-    Row("max min", "I: I I", lambda c, x, y: _signed_call(c, c.name, x, y)),
-    Row("clamp", "I: I I I", lambda c, x, low, high: _signed_call(c, "min", _signed_call(c, "max", x, low), high)),
-    Row("hadd", "I: I I", lambda c, x, y: (x & y) + _half(c, x ^ y)),
-    Row("rhadd", "I: I I", lambda c, x, y: (x | y) - _half(c, x ^ y)),
-    Row("clz", "I: I", lambda c, x: x.call("llvm.ctlz", c.number(0, I1))),
-    Row("ctz", "I: I", lambda c, x: x.call("llvm.cttz", c.number(0, I1))),
-    Row("popcount", "I: I", lambda c, x: x.call("llvm.ctpop")),
-    Row("bit_reverse", "I: I", lambda c, x: x.call("llvm.bitreverse")),
-    Row("rotate", "I: I I", lambda c, x, count: x.call("llvm.fshl", x, count)),
-    Row("mul_hi", "I: I I", _high_product),
-    Row("mad_hi", "I: I I I", lambda c, x, y, z: _high_product(c, x, y) + z),
-    Row("mad_sat", "I: I I I", _mad_sat),
-    Row("mul24", "I: I I", lambda c, x, y: x * y),  # the operands must fit 24 bits
-    Row("mad24", "I: I I I", lambda c, x, y, z: x * y + z),
-    Row("upsample", "I2: I I", lambda c, high, low: high.resized(2 * low.bits) << low.bits | low.resized(2 * low.bits)),
-    Row(" ".join(_PREDICATES), "I: F F", lambda c, x, y: _truth(c, x.compare(_PREDICATES[c.name], y))),
-    Row(" ".join(_CLASSES), "I: F", lambda c, x: _truth(c, x.call("llvm.is.fpclass", c.number(_CLASSES[c.name])))),
-    Row("signbit", "I: F", lambda c, x: _truth(c, _top_bit(x))),
-    Row("any all", "I2: I", _any_or_all),
-    Row(
+RULES = [
+    Rule("abs", "I: I", lambda c, x: x.call("llvm.abs", c.number(0, I1)) if c.is_signed else x),
+    Rule("abs_diff", "I: I I", lambda c, x, y: _signed_call(c, "max", x, y) - _signed_call(c, "min", x, y)),
+    Rule("add_sat sub_sat", "I: I I", lambda c, x, y: _signed_call(c, c.name.replace("_", "."), x, y)),
+    Rule("max min", "I: I I", lambda c, x, y: _signed_call(c, c.name, x, y)),
+    Rule("clamp", "I: I I I", lambda c, x, low, high: _signed_call(c, "min", _signed_call(c, "max", x, low), high)),
+    Rule("hadd", "I: I I", lambda c, x, y: (x & y) + _half(c, x ^ y)),
+    Rule("rhadd", "I: I I", lambda c, x, y: (x | y) - _half(c, x ^ y)),
+    Rule("clz", "I: I", lambda c, x: x.call("llvm.ctlz", c.number(0, I1))),
+    Rule("ctz", "I: I", lambda c, x: x.call("llvm.cttz", c.number(0, I1))),
+    Rule("popcount", "I: I", lambda c, x: x.call("llvm.ctpop")),
+    Rule("bit_reverse", "I: I", lambda c, x: x.call("llvm.bitreverse")),
+    Rule("rotate", "I: I I", lambda c, x, count: x.call("llvm.fshl", x, count)),
+    Rule("mul_hi", "I: I I", _high_product),
+    Rule("mad_hi", "I: I I I", lambda c, x, y, z: _high_product(c, x, y) + z),
+    Rule("mad_sat", "I: I I I", _mad_sat),
+    Rule("mul24", "I: I I", lambda c, x, y: x * y),  # the operands must fit 24 bits
+    Rule("mad24", "I: I I I", lambda c, x, y, z: x * y + z),
+    Rule(
+        "upsample", "I2: I I", lambda c, high, low: high.resized(2 * low.bits) << low.bits | low.resized(2 * low.bits)
+    ),
+    Rule(" ".join(_PREDICATES), "I: F F", lambda c, x, y: _truth(c, x.compare(_PREDICATES[c.name], y))),
+    Rule(" ".join(_CLASSES), "I: F", lambda c, x: _truth(c, x.call("llvm.is.fpclass", c.number(_CLASSES[c.name])))),
+    Rule("signbit", "I: F", lambda c, x: _truth(c, _top_bit(x))),
+    Rule("any all", "I2: I", _any_or_all),
+    Rule(
         "bitselect", "T: T T T", lambda c, x, y, z: (as_bits(x) & ~as_bits(z) | as_bits(y) & as_bits(z)).viewed(x.type)
     ),
-    Row("select", "T: T T I", lambda c, x, y, z: y.where(_top_bit(z) if z.type.is_vector else z.compare(op.NE, 0), x)),
-    Row("__spirv_IAddCarry __spirv_ISubBorrow __spirv_UMulExtended __spirv_SMulExtended", "void: P I I", _with_carry),
+    Rule("select", "T: T T I", lambda c, x, y, z: y.where(_top_bit(z) if z.type.is_vector else z.compare(op.NE, 0), x)),
+    Rule("__spirv_IAddCarry __spirv_ISubBorrow __spirv_UMulExtended __spirv_SMulExtended", "void: P I I", _with_carry),
 ]

@@ -12,7 +12,7 @@ from treadle.ir.intrinsic_index import by_c_name
 from treadle.ir.terms import Term, vector_of
 from treadle.ir.types import DOUBLE, I32
 from treadle.ir.values import Instruction
-from treadle.targets.neutral.calls import Call, Row, Rule, in_float
+from treadle.targets.neutral.calls import Call, Formula, Rule, in_float
 from treadle.targets.spir.opencl.integers import as_bits
 
 _UNARY = by_c_name("F: F")
@@ -83,7 +83,7 @@ def _next_after(c: Call, x: Term, y: Term) -> Term:
     )
 
 
-def _by_magnitude(predicate: int, tie: str) -> Rule:
+def _by_magnitude(predicate: int, tie: str) -> Formula:
     def rule(c: Call, x: Term, y: Term) -> Term:
         other = y.where(_size(y).compare(predicate, _size(x)), x.call(tie, y))
         return x.where(_size(x).compare(predicate, _size(y)), other)
@@ -194,48 +194,48 @@ def _stem(c: Call) -> str:
     return c.name.partition("_")[2]
 
 
-ROWS = [
-    Row(" ".join(_UNARY), "F: F", lambda c, x: x.call(_UNARY[c.name])),
-    Row(" ".join(_BINARY), "F: F F", lambda c, x, y: x.call(_BINARY[c.name], y)),
-    Row(" ".join(f"half_{name}" for name in ESTIMATED), "F: F", lambda c, x: x.call(_UNARY[_stem(c)])),
-    Row(" ".join(f"native_{name}" for name in ESTIMATED), "F: F", lambda c, x: _estimated(x.call(_UNARY[_stem(c)]))),
-    Row(_both("recip"), "F: F", lambda c, x: _estimated(x.like(1) / x)),
-    Row(_both("divide"), "F: F F", lambda c, x, y: _estimated(x / y)),
-    Row(_both("powr") + " powr", "F: F F", _powr),
-    Row("acospi asinpi atanpi", "F: F", lambda c, x: x.call(f"llvm.{c.name[:-2]}") / math.pi),
-    Row("atan2pi", "F: F F", lambda c, y, x: y.call("llvm.atan2", x) / math.pi),
-    Row("tanpi", "F: F", lambda c, x: x.call("treadle.math.sinpi") / x.call("treadle.math.cospi")),
-    Row("fdim", "F: F F", lambda c, x, y: (x - y).unless(x.compare(op.OLE, y), 0)),
-    Row("fmod", "F: F F", lambda c, x, y: x.binary(op.FREM, y)),
-    Row("fma", "F: F F F", lambda c, x, y, z: x.call("llvm.fma", y, z)),
-    Row("mad", "F: F F F", lambda c, x, y, z: x.call("llvm.fmuladd", y, z)),
-    Row("maxmag", "F: F F", _by_magnitude(op.OGT, "llvm.maxnum")),
-    Row("minmag", "F: F F", _by_magnitude(op.OLT, "llvm.minnum")),
-    Row("nextafter", "F: F F", _next_after),
-    Row("nan", "F: I", lambda c, code: c.number(math.nan, c.type)),
-    Row("ldexp", "F: F I", lambda c, x, n: c.intrinsic("llvm.ldexp", [x.type, n.type], x, n)),
-    Row("pown", "F: F I", _pown),
-    Row("rootn", "F: F I", _rootn),
-    Row("ilogb", "I: F", _ilogb),
-    Row("logb", "F: F", _logb),
-    Row("frexp", "F: F P", lambda c, x, address: _giving(c, _split(c, x), address)),
-    Row("modf sincos", "F: F P", lambda c, x, address: _giving(c, _pair(c, f"llvm.{c.name}", x), address)),
-    Row("fract", "F: F P", _fract),
-    Row("lgamma_r", "F: F P", _lgamma_r),
-    Row("remquo", "F: F F P", _remquo),
-    Row("clamp", "F: F F F", _clamp),
-    Row("degrees", "F: F", lambda c, x: x * math.degrees(1)),
-    Row("radians", "F: F", lambda c, x: x * math.radians(1)),
-    Row("mix", "F: F F F", lambda c, x, y, share: (y - x).call("llvm.fmuladd", share, x)),
-    Row("step", "F: F F", lambda c, edge, x: x.like(0).where(x.compare(op.OLT, edge), 1)),
-    Row("smoothstep", "F: F F F", _smoothstep),
-    Row("sign", "F: F", _sign),
-    Row("dot", "F2: F F", lambda c, x, y: _dot(x, y)),
-    Row("cross", "F: F F", _cross),
-    Row("length", "F2: F", lambda c, x: _length(x)),
-    Row("distance", "F2: F F", lambda c, x, y: _length(x - y)),
-    Row("normalize", "F: F", lambda c, x: in_float(_normalize, x)),
-    Row("fast_length", "F2: F", lambda c, x: _estimated(_dot(x, x).call("llvm.sqrt"))),
-    Row("fast_distance", "F2: F F", lambda c, x, y: _estimated(_dot(x - y, x - y).call("llvm.sqrt"))),
-    Row("fast_normalize", "F: F", lambda c, x: _unit(x)),
+RULES = [
+    Rule(" ".join(_UNARY), "F: F", lambda c, x: x.call(_UNARY[c.name])),
+    Rule(" ".join(_BINARY), "F: F F", lambda c, x, y: x.call(_BINARY[c.name], y)),
+    Rule(" ".join(f"half_{name}" for name in ESTIMATED), "F: F", lambda c, x: x.call(_UNARY[_stem(c)])),
+    Rule(" ".join(f"native_{name}" for name in ESTIMATED), "F: F", lambda c, x: _estimated(x.call(_UNARY[_stem(c)]))),
+    Rule(_both("recip"), "F: F", lambda c, x: _estimated(x.like(1) / x)),
+    Rule(_both("divide"), "F: F F", lambda c, x, y: _estimated(x / y)),
+    Rule(_both("powr") + " powr", "F: F F", _powr),
+    Rule("acospi asinpi atanpi", "F: F", lambda c, x: x.call(f"llvm.{c.name[:-2]}") / math.pi),
+    Rule("atan2pi", "F: F F", lambda c, y, x: y.call("llvm.atan2", x) / math.pi),
+    Rule("tanpi", "F: F", lambda c, x: x.call("treadle.math.sinpi") / x.call("treadle.math.cospi")),
+    Rule("fdim", "F: F F", lambda c, x, y: (x - y).unless(x.compare(op.OLE, y), 0)),
+    Rule("fmod", "F: F F", lambda c, x, y: x.binary(op.FREM, y)),
+    Rule("fma", "F: F F F", lambda c, x, y, z: x.call("llvm.fma", y, z)),
+    Rule("mad", "F: F F F", lambda c, x, y, z: x.call("llvm.fmuladd", y, z)),
+    Rule("maxmag", "F: F F", _by_magnitude(op.OGT, "llvm.maxnum")),
+    Rule("minmag", "F: F F", _by_magnitude(op.OLT, "llvm.minnum")),
+    Rule("nextafter", "F: F F", _next_after),
+    Rule("nan", "F: I", lambda c, code: c.number(math.nan, c.type)),
+    Rule("ldexp", "F: F I", lambda c, x, n: c.intrinsic("llvm.ldexp", [x.type, n.type], x, n)),
+    Rule("pown", "F: F I", _pown),
+    Rule("rootn", "F: F I", _rootn),
+    Rule("ilogb", "I: F", _ilogb),
+    Rule("logb", "F: F", _logb),
+    Rule("frexp", "F: F P", lambda c, x, address: _giving(c, _split(c, x), address)),
+    Rule("modf sincos", "F: F P", lambda c, x, address: _giving(c, _pair(c, f"llvm.{c.name}", x), address)),
+    Rule("fract", "F: F P", _fract),
+    Rule("lgamma_r", "F: F P", _lgamma_r),
+    Rule("remquo", "F: F F P", _remquo),
+    Rule("clamp", "F: F F F", _clamp),
+    Rule("degrees", "F: F", lambda c, x: x * math.degrees(1)),
+    Rule("radians", "F: F", lambda c, x: x * math.radians(1)),
+    Rule("mix", "F: F F F", lambda c, x, y, share: (y - x).call("llvm.fmuladd", share, x)),
+    Rule("step", "F: F F", lambda c, edge, x: x.like(0).where(x.compare(op.OLT, edge), 1)),
+    Rule("smoothstep", "F: F F F", _smoothstep),
+    Rule("sign", "F: F", _sign),
+    Rule("dot", "F2: F F", lambda c, x, y: _dot(x, y)),
+    Rule("cross", "F: F F", _cross),
+    Rule("length", "F2: F", lambda c, x: _length(x)),
+    Rule("distance", "F2: F F", lambda c, x, y: _length(x - y)),
+    Rule("normalize", "F: F", lambda c, x: in_float(_normalize, x)),
+    Rule("fast_length", "F2: F", lambda c, x: _estimated(_dot(x, x).call("llvm.sqrt"))),
+    Rule("fast_distance", "F2: F F", lambda c, x, y: _estimated(_dot(x - y, x - y).call("llvm.sqrt"))),
+    Rule("fast_normalize", "F: F", lambda c, x: _unit(x)),
 ]

@@ -9,7 +9,7 @@ from treadle.ir.gpu.builtins import DOWNWARD, NEAREST, TOWARD_ZERO, UPWARD
 from treadle.ir.gpu.opencl import CONVERT, ROUNDINGS
 from treadle.ir.terms import Term, vector_of
 from treadle.ir.types import HALF, Type
-from treadle.targets.neutral.calls import Call, Row
+from treadle.targets.neutral.calls import Call, Rule
 from treadle.targets.spir.opencl.integers import saturated
 
 _ACCESS = re.compile(r"(v(?:load|store)(?:a?_half)?)\d*(?:_rt[ezpn])?")
@@ -69,12 +69,12 @@ def _shuffle(c: Call, *operands: Term) -> Term:
     return vector_of([every.of(c.builder.extract_element(every.value, index.value)) for index in indices])
 
 
-ROWS = [
-    Row("convert", "T2: T", _convert),
-    Row("vload", "T: I P", _load),
-    Row("vload_half vloada_half", "F: I P", _load),
-    Row("vstore", "void: T I P", _store),
-    Row("vstore_half vstorea_half", "void: F I P", _store),
-    Row("shuffle", "V2: V I", _shuffle),
-    Row("shuffle2", "V2: V V I", _shuffle),
+RULES = [
+    Rule("convert", "T2: T", _convert),
+    Rule("vload", "T: I P", _load),
+    Rule("vload_half vloada_half", "F: I P", _load),
+    Rule("vstore", "void: T I P", _store),
+    Rule("vstore_half vstorea_half", "void: F I P", _store),
+    Rule("shuffle", "V2: V I", _shuffle),
+    Rule("shuffle2", "V2: V V I", _shuffle),
 ]

@@ -11,7 +11,7 @@ from treadle.ir.gpu.opencl import ORDERS, SCOPES
 from treadle.ir.gpu.scopes import Scope, ordered
 from treadle.ir.terms import Term
 from treadle.ir.types import I1, I32, Type, pointer
-from treadle.targets.neutral.calls import Call, Row, Rule
+from treadle.targets.neutral.calls import Call, Formula, Rule
 
 
 def ordering_given(order: Term | None = None) -> int:
@@ -38,7 +38,7 @@ def _global_size(c: Call, axis: int) -> Term:
     return _read(c, "grid.size", axis, c.type) * _read(c, "block.size", axis, c.type)
 
 
-def _by_axis(read: Callable[[Call, int], Term], beyond: int) -> Rule:
+def _by_axis(read: Callable[[Call, int], Term], beyond: int) -> Formula:
     def rule(c: Call, axis: Term) -> Term:
         found = c.number(beyond, c.type)
         for number in range(3):
@@ -49,7 +49,7 @@ def _by_axis(read: Callable[[Call, int], Term], beyond: int) -> Rule:
     return rule
 
 
-def _register(builtin: str, beyond: int) -> Rule:
+def _register(builtin: str, beyond: int) -> Formula:
     return _by_axis(lambda c, axis: _read(c, builtin, axis, c.type), beyond)
 
 
@@ -90,7 +90,7 @@ def _fence(c: Call, flags: Term, order: Term | None = None, scope: Term | None =
         c.builder.fence(ordered(ordering_given(order), Scope.BLOCK if flags.known == 1 else scope_given(scope)))
 
 
-def _narrowed(space: int) -> Rule:
+def _narrowed(space: int) -> Formula:
     def rule(c: Call, address: Term) -> Term:
         is_there = c.intrinsic("treadle.is.space", [], address, space)
         return address.cast(op.ADDRSPACECAST, c.type).where(is_there, address.of(c.module.constants.zero(c.type)))
@@ -114,26 +114,26 @@ def _copy(c: Call, target: Term, source: Term, count: Term, *rest: Term) -> Term
     return rest[-1]
 
 
-ROWS = [
-    Row("get_local_id", "I: i32", _register("thread.id", 0)),
-    Row("get_group_id", "I: i32", _register("block.id", 0)),
-    Row("get_local_size get_enqueued_local_size", "I: i32", _register("block.size", 1)),
-    Row("get_num_groups", "I: i32", _register("grid.size", 1)),
-    Row("get_global_id", "I: i32", _by_axis(_global_id, 0)),
-    Row("get_global_size", "I: i32", _by_axis(_global_size, 1)),
-    Row("get_global_offset", "I: i32", lambda c, axis: c.number(0, c.type)),
-    Row("get_local_linear_id", "I:", lambda c: local_index(c).resized(c.type.bits)),
-    Row("get_global_linear_id", "I:", _global_index),
-    Row("get_work_dim", "i32:", _dimensions),
-    Row("barrier work_group_barrier", "void: i32", lambda c, flags: barrier(c)),
-    Row("work_group_barrier", "void: i32 i32", _scoped_barrier),
-    Row("mem_fence read_mem_fence write_mem_fence", "void: i32", _fence),
-    Row("atomic_work_item_fence", "void: i32 i32 i32", _fence),
-    Row("__to_global", "P: p0", _narrowed(spaces.GLOBAL)),
-    Row("__to_local", "P: p0", _narrowed(spaces.SHARED)),
-    Row("__to_private", "P: p0", _narrowed(spaces.LOCAL)),
-    Row("async_work_group_copy", "T: P P2 I T", _copy),
-    Row("async_work_group_strided_copy", "T: P P2 I I T", _copy),
-    Row("wait_group_events", "void: i32 P", lambda c, count, events: barrier(c)),
-    Row("prefetch", "void: P I", lambda c, address, count: None),
+RULES = [
+    Rule("get_local_id", "I: i32", _register("thread.id", 0)),
+    Rule("get_group_id", "I: i32", _register("block.id", 0)),
+    Rule("get_local_size get_enqueued_local_size", "I: i32", _register("block.size", 1)),
+    Rule("get_num_groups", "I: i32", _register("grid.size", 1)),
+    Rule("get_global_id", "I: i32", _by_axis(_global_id, 0)),
+    Rule("get_global_size", "I: i32", _by_axis(_global_size, 1)),
+    Rule("get_global_offset", "I: i32", lambda c, axis: c.number(0, c.type)),
+    Rule("get_local_linear_id", "I:", lambda c: local_index(c).resized(c.type.bits)),
+    Rule("get_global_linear_id", "I:", _global_index),
+    Rule("get_work_dim", "i32:", _dimensions),
+    Rule("barrier work_group_barrier", "void: i32", lambda c, flags: barrier(c)),
+    Rule("work_group_barrier", "void: i32 i32", _scoped_barrier),
+    Rule("mem_fence read_mem_fence write_mem_fence", "void: i32", _fence),
+    Rule("atomic_work_item_fence", "void: i32 i32 i32", _fence),
+    Rule("__to_global", "P: p0", _narrowed(spaces.GLOBAL)),
+    Rule("__to_local", "P: p0", _narrowed(spaces.SHARED)),
+    Rule("__to_private", "P: p0", _narrowed(spaces.LOCAL)),
+    Rule("async_work_group_copy", "T: P P2 I T", _copy),
+    Rule("async_work_group_strided_copy", "T: P P2 I I T", _copy),
+    Rule("wait_group_events", "void: i32 P", lambda c, count, events: barrier(c)),
+    Rule("prefetch", "void: P I", lambda c, address, count: None),
 ]

@@ -29,7 +29,7 @@ class ModuleReader(BodyReader):
         self._comdats: list[Comdat | None] = [None]
         self._operands: list[tuple[GlobalValue, int, Entry]] = []
         self._in_own_comdat: list[GlobalValue] = []
-        self._bodies: list[Body] = []
+        self._bodies: list[UnreadBody] = []
         self._upgrades: IntrinsicUpgrades | None = None
 
     def read(self, choice: TripleChoice, lazily: bool) -> Module:
@@ -228,7 +228,7 @@ class ModuleReader(BodyReader):
         function = Function(self.module, "", signature.type)
         function.convention = keywords.convention_name(record.take() & 1023)
         if not record.take():
-            self._bodies.append(Body(self, function, signature, record))
+            self._bodies.append(UnreadBody(self, function, signature, record))
         self._linkage(function, record)
         function.attributes = self.attribute_list(record.take(), record, signature.type.element, signature.parts[1:])
         frame = function.attributes.parameter(0)
@@ -265,7 +265,7 @@ class ModuleReader(BodyReader):
                 value.comdat = self.module.comdats.setdefault(value.name, Comdat(value.name))
 
 
-class Body:
+class UnreadBody:
     """A function's body, still in the file."""
 
     def __init__(self, reader: ModuleReader, function: Function, signature: Shape, block: Entry) -> None:

@@ -1,4 +1,4 @@
-"""A builder with the shorthand that expansions are written in."""
+"""The builder that expands one operation into others. `terms.py` gives its values Python's operators."""
 
 from __future__ import annotations
 
@@ -14,14 +14,18 @@ def is_zero(value: Value) -> bool:
     return isinstance(value, ConstantInt) and value.value == 0
 
 
-class Maker(Builder):
+class Expander(Builder):
     """An `int` may stand for a right operand, and operations that do nothing are left out. `made` lists the rest."""
 
     __slots__ = ("made",)
 
-    def __init__(self, position: Instruction) -> None:
-        super().__init__(position.block, position)
+    def __init__(self, block: Block, position: Instruction | None = None) -> None:
+        super().__init__(block, position)
         self.made: list[Instruction] = []
+
+    @staticmethod
+    def before(instruction: Instruction) -> Expander:
+        return Expander(instruction.block, instruction)
 
     def insert(self, instruction: Instruction, name: str = "") -> Instruction:
         self.made.append(instruction)
@@ -105,20 +109,6 @@ class Maker(Builder):
         """The address a variable number of bytes further on."""
         return self.gep(I8, address, [count])
 
-    def structure(self, type: Type, members: list[Value]) -> Value:
-        """A structure or a vector."""
-        whole: Value = self.constants.poison(type)
-        for index, member in enumerate(members):
-            if type.is_vector:
-                whole = self.insert_element(whole, member, self.i32(index))
-            else:
-                whole = self.insert_value(whole, member, [index])
-        return whole
-
-    def lanes(self, vector: Value) -> list[Value]:
-        check_scalars(vector.type.count, self.loc)
-        return [self.extract_element(vector, self.i32(index)) for index in range(vector.type.count)]
-
     # The same bits under other types.
 
     def integer_like(self, type: Type) -> Type:
@@ -163,7 +153,7 @@ class Maker(Builder):
     # Control flow.
 
     def cut(self) -> Block:
-        """Splits the block here, and gives the second half. The first is left open, with the maker at its end."""
+        """Splits the block here, and gives the second half. The first is left open, with this at its end."""
         head, position = self.block, self.position
         assert position is not None
         rest = head.split(position)

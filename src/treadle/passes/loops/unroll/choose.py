@@ -21,7 +21,7 @@ from treadle.passes.loops.unroll.partial import counter_of, lengthen, run_ahead
 from treadle.passes.loops.unroll.trips import TripCounter, Trips, exit_tests, may_be_counted, start_of
 from treadle.passes.manager import Context, Pass
 from treadle.passes.memory.sroa import SROA, entry_allocas
-from treadle.passes.scalar.instcombine.driver import INSTCOMBINE
+from treadle.passes.scalar.instcombine.worklist import INSTCOMBINE
 from treadle.passes.utilities.cfg import delete_blocks, is_crowded, is_plain_branch, remove_unreachable
 from treadle.passes.utilities.edits import can_be_copied
 from treadle.passes.utilities.ssa import promote
@@ -40,7 +40,7 @@ _DEFAULT_COUNT: Final = 4  # for a hint that names none
 _MAX_COUNT: Final = 1024
 
 
-class _Body:
+class _Contents:
     """What a loop holds."""
 
     def __init__(self, loop: Loop) -> None:
@@ -97,7 +97,7 @@ def _are_constants(values: list[Value], counted: set[Value]) -> bool:
 class _Plan:
     """`count` turns become one. If they are all that `trips` has, no loop is left."""
 
-    def __init__(self, loop: Loop, body: _Body, count: int, trips: Trips | None, has_remainder: bool) -> None:
+    def __init__(self, loop: Loop, body: _Contents, count: int, trips: Trips | None, has_remainder: bool) -> None:
         self.loop = loop
         self.blocks = body.blocks
         self.cost = body.total * count
@@ -146,7 +146,7 @@ class _Unroller:
         tests = [test for test in exit_tests(loop, self.dominators) if may_be_counted(loop, test)]
         if not tests and not self.is_partial:
             return None
-        body, exits = _Body(loop), loop.exit_edges()
+        body, exits = _Contents(loop), loop.exit_edges()
         if not body.is_copyable or not all(is_plain_branch(each.terminator) for each in loop.entries()):
             return None
         if any(is_crowded(edge[1]) for edge in exits):
@@ -164,7 +164,7 @@ class _Unroller:
         return None
 
     def _partial_plan(
-        self, loop: Loop, body: _Body, hints: Hints, tests: list[Instruction], count: int
+        self, loop: Loop, body: _Contents, hints: Hints, tests: list[Instruction], count: int
     ) -> _Plan | None:
         if count < 2 or (loop.children and not hints.count):
             return None
@@ -175,7 +175,7 @@ class _Unroller:
         has_remainder = not body.is_convergent and hints.allows_remainder and counter_of(loop) is not None
         return _Plan(loop, body, count, None, has_remainder) if has_remainder or hints.count else None
 
-    def _allowance(self, loop: Loop, body: _Body, hints: Hints) -> int:
+    def _allowance(self, loop: Loop, body: _Contents, hints: Hints) -> int:
         if hints.is_wanted:
             return _HINTED_SIZE
         if self.is_gpu and body.indexes_array:

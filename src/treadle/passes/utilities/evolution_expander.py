@@ -1,6 +1,6 @@
 """Turns the expressions of scalar evolution back into instructions.
 
-    expander = Expander(evolution)
+    expander = EvolutionExpander(evolution)
     if expander.can_expand(count, preheader.terminator):
         value = expander.expand(count, preheader.terminator)
 
@@ -46,7 +46,7 @@ _MAX_REUSED: Final = 32  # instructions behind a value that is reused
 _DIVISION_COST: Final = 8
 
 
-class Expander:
+class EvolutionExpander:
     def __init__(self, evolution: Evolution, name: str = "iv", adds_counters: bool = True) -> None:
         self.evolution = evolution
         self.adds_counters = adds_counters  # or a recurrence is computed from its loop's counter, where it can be

@@ -17,7 +17,7 @@ from treadle.passes.loops.lsr.uses import EXIT_TEST, OUTSIDE, Group, LoopUses
 from treadle.passes.manager import Context, Pass
 from treadle.passes.scalar.dce import remove_dead_code
 from treadle.passes.utilities.cfg import is_plain_branch, remove_unreachable
-from treadle.passes.utilities.expander import Expander
+from treadle.passes.utilities.evolution_expander import EvolutionExpander
 
 
 def reduce_loops(function: Function, context: Context) -> bool:
@@ -28,7 +28,7 @@ def reduce_loops(function: Function, context: Context) -> bool:
     changed |= merge_latches(function)
     changed |= remove_dead_code(function, context)  # or a dead use would keep a counter
     # On a GPU, a new counter in an outer loop would hold registers through all of the inner one.
-    expander, reduced = Expander(Evolution(function), "lsr.iv", adds_counters=not context.target.is_gpu), False
+    expander, reduced = EvolutionExpander(Evolution(function), "lsr.iv", adds_counters=not context.target.is_gpu), False
     for loop in loops_of(function).loops:
         if not loop.children:
             reduced |= _reduce(loop, expander, context.target)
@@ -41,7 +41,7 @@ def _kind_of(group: Group) -> int:
     return group.kind if group.kind == OUTSIDE or group.kind == EXIT_TEST else 0
 
 
-def _reduce(loop: Loop, expander: Expander, target: TargetInfo) -> bool:
+def _reduce(loop: Loop, expander: EvolutionExpander, target: TargetInfo) -> bool:
     preheader = expander.preheader(loop)
     if preheader is None or len(loop.latches) > 1 or not is_plain_branch(loop.latches[0].terminator):
         return False
