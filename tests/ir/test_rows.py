@@ -48,6 +48,12 @@ def overloads_of(row):
     letters = [word[0] for word in dict.fromkeys(re.findall(r"[A-Z]\d?", row.signature))]
     if re.search(r"reduce\.f", row.name):
         return [types.vector(types.FLOAT, 2)]
+    if re.search(r"masked\.|vector\.(rev|ext|ins)|stepvector", row.name):
+        is_spread = re.search("gather|scatter", row.name)
+        pointer = types.vector(types.PTR, 2) if is_spread else types.PTR
+        return [pointer if letter == "P" else OVERLOADS["V"] for letter in letters]
+    if row.name == "llvm.get.active.lane.mask":
+        return [types.vector(types.I1, 2), types.I32]
     return [OVERLOADS[letter] for letter in letters]
 
 
@@ -65,8 +71,12 @@ def calling(row):
     builder, memory = Builder(kernel.add_block()), kernel.arguments[0]
     arguments = [
         immediate(builder, type) if word.startswith("#") else builder.load(type, memory)
-        for word, type in zip(row.words()[1:], callee.value_type.fields, strict=True)
+        for word, type in zip(
+            [each for each in row.words()[1:] if each != "..."], callee.value_type.fields, strict=True
+        )
     ]
+    if re.search(r"vector\.(extract|insert)", row.name):
+        arguments[-1] = builder.integer(types.I64, 0)
     call = builder.call(callee, arguments)
     builder.ret(None)
     return module, call

@@ -16,6 +16,7 @@ from treadle.ir.layout import DataLayout
 from treadle.ir.module import Module
 from treadle.ir.triples import COMMON_LAYOUT, TripleChoice, architecture
 from treadle.passes import catalogue
+from treadle.passes.legalise.portable import expand_portable
 from treadle.passes.manager import Context, Instruments, Pass
 from treadle.passes.modules.aliases import resolve_aliases
 from treadle.passes.modules.string_functions import define_string_functions
@@ -119,6 +120,7 @@ def lower(
         raise mismatch(module, "")
     _strip_records(module)
     refuse_unmet_requests(module)
+    expand_portable(module, has_frames=back_end.package == "x86_64")
     if back_end.package != "x86_64":
         resolve_aliases(module)  # first, so that each later step knows a kernel by the name that it keeps
         if optimising or back_end is not own:

@@ -265,3 +265,17 @@ def test_a_packed_result_may_be_reached_at_any_offset():
 def test_a_declared_name_has_no_dot(declaration):
     with pytest.raises(treadle.ParseError, match="a name without a dot"):
         treadle.parse(HEADER + declaration)
+
+
+def test_vector_registers_are_passed_returned_and_numbered():
+    swap = """.func (.reg .v2 .u32 back) swap(.reg .v2 .u32 pair) {
+        mov.u32 back.x, pair.y; add.u32 back.g, pair.r, 100; ret; }"""
+    body = """.reg .v2 .u32 v<2>; .reg .v2.b16 h_<4>;
+        mov.u32 v0.x, %t; mov.u32 v0.y, 7; call (v1), swap, (v0);
+        mad.lo.u32 %r0, v1.x, 65536, v1.y; mov.b32 h_3, %r0; st.v2.b16 [%at], {h_3.y, h_3.x};"""
+    text, out = ptx_kernel(body, swap), np.zeros((2, 2), "u2")
+    assemble(text)
+    for each in text, treadle.compile(text, "sm_90").text:
+        out[:] = 0
+        simulated(each).launch(1, 2, out)
+        assert out.tolist() == [[7, 100], [7, 101]]

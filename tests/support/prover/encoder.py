@@ -219,6 +219,8 @@ class Run:
         elif type.is_float or given[0].number is not None:
             result = floats.checked(flags, floats.operate(self, name, flags, type, given))
         else:
+            if "div.fix" in name:
+                self._forbid(given[0].poison, given[1].poison, given[1].bits == 0)
             if name in integers.DIVISIONS:
                 self._forbid(integers.division_is_undefined(name, *given))
             result = Scalar(*self._on_integers(kind, predicate, flags, type, [each.bits for each in given]))
@@ -252,6 +254,8 @@ class Run:
             return Scalar(register)
         if name.startswith("mem"):
             return self._transfer(call, name, *given[:3])
+        if name.startswith("masked."):
+            return self._masked(call, name, given)
         if name == "load.relative":
             self._forbid(given[0].poison, given[1].poison)
             place = given[0].bits + resized(given[1].bits, 64, True)
@@ -289,6 +293,22 @@ class Run:
         self._forbid(length.poison, z3.And(length.bits != 0, any_of(*faults)))
         self.memory.transfer(self.guard, memory.Place.of(target.bits), source, length.bits)
         return []
+
+    def _masked(self, call, name, given):
+        at = int(name.endswith(("store", "scatter")))
+        lanes, element = list(given[0 if at else 2]), call.operands[0 if at else 2].type.element
+        align, size = call.site.attributes.parameter(at).number("align") or 1, self.layout.size_of(element)
+        is_spread, is_dense, before = isinstance(given[at], list), "pand" in name or "press" in name, 0
+        for index, mask in enumerate(given[at + 1]):
+            pointer, on = given[at][index] if is_spread else given[at], is_set(mask.bits)
+            self._forbid(mask.poison, z3.And(on, any_of(pointer.poison, pointer.bits & align - 1 != 0)))
+            place = memory.Place.of(pointer.bits + size * (before if is_dense else 0 if is_spread else index))
+            before += resized(mask.bits, 64)
+            if at:
+                self.memory.store(all_of(self.guard, on), element, place, lanes[index])
+            else:
+                lanes[index] = either(on, self.memory.load(element, place), lanes[index])
+        return [] if at else lanes
 
     def _access(self, inst, name, given):
         pointer = memory.moved(given[1 if name == "store" else 0], inst.address.type.space, 0, 64)

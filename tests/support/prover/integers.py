@@ -1,5 +1,6 @@
 """The LangRef's integer operators and intrinsics, on bit vectors. Each gives its bits, and when they are poison."""
 
+import functools
 import operator
 
 import z3
@@ -97,6 +98,17 @@ def high_product(a, b, signed):
     return cut(_exact("mul", a, b, signed), a.size())[1]
 
 
+def _fixed_point(name, signed, saturates, a, b, scale):
+    """Rounded down. What does not fit is poison, unless it saturates."""
+    width = 2 * a.size() + 2
+    least, most = limits(a.size(), signed)
+    x, y, unit = resized(a, width, signed), resized(b, width, signed), 1 << scale.as_long()
+    top, bottom = (x * y, z3.BitVecVal(unit, width)) if name == "mul" else (x * unit, y)
+    exact = (top - top % bottom) / bottom  # z3's remainder has the divisor's sign
+    held = z3.If(exact < least, least, z3.If(exact > most, most, exact))
+    return resized(held, a.size()), NO if saturates else held != exact
+
+
 def _family(sign):
     signed, less = sign == "s", PREDICATES[f"{sign}lt"]
     return {
@@ -104,6 +116,11 @@ def _family(sign):
         f"{sign}max": lambda a, b: (z3.If(less(a, b), b, a), NO),
         f"{sign}cmp": lambda a, b: (z3.If(less(a, b), z3.BitVecVal(-1, 2), resized(bit(a != b), 2)), NO),
         **{f"{sign}{name}.sat": lambda a, b, n=name: _saturated(n, a, b, signed) for name in ("add", "sub", "shl")},
+        **{
+            f"{sign}{name}.fix{end}": functools.partial(_fixed_point, name, signed, bool(end))
+            for name in ("mul", "div")
+            for end in ("", ".sat")
+        },
     }
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from treadle.errors import LimitError
 from treadle.formats.ptx.declarations import STORAGE, Declaration, Signature, read_declarations, read_parameters
-from treadle.formats.ptx.frame import FunctionState, Register, Scope, Symbol, Targets, Variable, VectorRegister
+from treadle.formats.ptx.frame import FunctionState, Scope, Symbol, Targets, Variable, registers_of
 from treadle.formats.ptx.instructions import lift
 from treadle.formats.ptx.lines import LineTable
 from treadle.formats.ptx.operation import Operation
@@ -25,28 +25,11 @@ def declare(frame: FunctionState, tokens: Tokens, declared: Declaration) -> None
     """Puts a name in the innermost scope."""
     if declared.series is not None:
         frame.scopes[-1].series[declared.name] = declared
-    elif declared.storage in ("reg", "param") and declared.is_scalar:
-        declare_register(frame, tokens, declared)
-    elif declared.storage == "reg":
-        frame.declare(declared.name, _declare_vector(frame, tokens, declared), tokens, declared.at)
+    elif declared.storage in ("reg", "param") and not declared.is_in_memory:
+        for name, register in registers_of(declared.name, declared).items():
+            frame.declare(name, register, tokens, declared.at)
     else:
         frame.declare(declared.name, _place(frame, tokens, declared), tokens, declared.at)
-
-
-def declare_register(frame: FunctionState, tokens: Tokens, declared: Declaration) -> Register:
-    register = Register(declared.name, declared.element, declared.storage == "param")
-    frame.declare(declared.name, register, tokens, declared.at)
-    return register
-
-
-def _declare_vector(frame: FunctionState, tokens: Tokens, declared: Declaration) -> VectorRegister:
-    if declared.lanes > 4:
-        raise tokens.error("a vector register has at most four lanes", declared.at)
-    lanes = [Register(f"{declared.name}.{letter}", declared.element) for letter in "xyzw"[: declared.lanes]]
-    for lane, colour in zip(lanes, "rgba", strict=False):
-        frame.declare(lane.name, lane, tokens, declared.at)
-        frame.declare(f"{declared.name}.{colour}", lane, tokens, declared.at)
-    return VectorRegister(lanes)
 
 
 def _place(frame: FunctionState, tokens: Tokens, declared: Declaration) -> Variable:

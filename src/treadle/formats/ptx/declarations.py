@@ -50,6 +50,16 @@ class Declaration:
         return not self.dimensions and self.lanes == 1
 
     @property
+    def is_in_memory(self) -> bool:
+        return not self.is_scalar and self.storage != "reg"
+
+    @property
+    def bits_type(self) -> Type:
+        """Of what is not in memory: an integer, or a vector of them."""
+        lane = types.integer(width_of(self.element))
+        return lane if self.is_scalar else types.vector(lane, self.lanes)
+
+    @property
     def size(self) -> int:
         return self.count * width_of(self.element) // 8
 
@@ -105,8 +115,10 @@ def _read_declarator(tokens: Tokens, qualifiers: Declaration) -> Declaration:
         raise LimitError(f"{found.name} is past the limit of {MAX_OBJECT_BYTES} bytes", tokens.place(found.at))
     if found.storage == "reg" and found.dimensions:
         raise tokens.error("a register cannot be an array", found.at)
-    if found.series is not None and (found.storage != "reg" or found.lanes > 1):
-        raise tokens.unsupported("a numbered series of anything but scalar registers", found.at)
+    if found.storage == "reg" and found.lanes > 4:
+        raise tokens.error("a vector register has at most four lanes", found.at)
+    if found.series is not None and found.storage != "reg":
+        raise tokens.unsupported("a numbered series of anything but registers", found.at)
     if tokens.accept("="):
         if found.storage not in ("global", "const"):
             raise tokens.error(f"a .{found.storage} variable cannot have an initialiser", found.at)
@@ -133,8 +145,8 @@ def read_parameters(tokens: Tokens) -> list[Declaration]:
                 tokens.expect(",")
             found.append(_read_declarator(tokens, _read_qualifiers(tokens)))
             last = found[-1]
-            if last.storage != "param" and (last.storage != "reg" or not last.is_scalar or last.series is not None):
-                raise tokens.error("a parameter must be .param, or one scalar .reg", last.at)
+            if last.storage != "param" and (last.storage != "reg" or last.series is not None):
+                raise tokens.error("a parameter must be .param, or one .reg", last.at)
     return found
 
 
@@ -155,7 +167,7 @@ class Signature:
         for result in self.results:
             unit = I8 if result.size % 4 else I32
             array = module.types.array(unit, 8 * result.size // unit.bits)
-            found.append(types.integer(width_of(result.element)) if result.is_scalar else array)
+            found.append(array if result.is_in_memory else result.bits_type)
         return found
 
     def type_in(self, module: Module) -> Type:
@@ -164,12 +176,12 @@ class Signature:
         return module.types.function(result, [self._parameter_type(each, module) for each in self.parameters])
 
     def _parameter_type(self, parameter: Declaration, module: Module) -> Type:
-        if not parameter.is_scalar:
+        if parameter.is_in_memory:
             return PTR
         is_address = self.is_kernel and parameter.element is module.layout.index_type()
         if is_address and parameter.pointee in (spaces.CONSTANT, spaces.SHARED):  # the driver treats these specially
             return types.pointer(parameter.pointee)
-        return parameter.element if self.is_kernel else types.integer(width_of(parameter.element))
+        return parameter.element if self.is_kernel else parameter.bits_type
 
     def with_untyped(self, attributes: AttributeList, words: list[str], body: int) -> AttributeList:
         """Marks a kernel's parameters that are plain bits. `body` is the index of its opening brace among the words."""
@@ -185,11 +197,11 @@ class Signature:
     def attributes_in(self, module: Module) -> AttributeList:
         parameters = [
             Attributes({"byval": module.types.array(I8, each.size), "align": each.align})
-            if each.size and not each.is_scalar
+            if each.size and each.is_in_memory
             else NO_ATTRIBUTES
             for each in self.parameters
         ]
         result = NO_ATTRIBUTES
-        if len(self.results) == 1 and not self.results[0].is_scalar:
+        if len(self.results) == 1 and self.results[0].is_in_memory:
             result = Attributes({"alignstack": min(self.results[0].align, _MAX_STACK_ALIGN)})
         return AttributeList(Attributes({"convergent": None, "nounwind": None}), result, parameters)

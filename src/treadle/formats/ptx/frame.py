@@ -54,6 +54,20 @@ class Targets:
 Symbol = Register | VectorRegister | Variable | Block | Signature | Targets
 
 
+def lanes_of(symbol: Symbol) -> list[Register]:
+    assert isinstance(symbol, Register | VectorRegister)
+    return [symbol] if isinstance(symbol, Register) else symbol.lanes
+
+
+def registers_of(name: str, declared: Declaration) -> dict[str, Symbol]:
+    """A register, and if it is a vector, each lane under both its names."""
+    if declared.is_scalar:
+        return {name: Register(name, declared.element, declared.storage == "param")}
+    lanes = [Register(f"{name}.{letter}", declared.element) for letter in "xyzw"[: declared.lanes]]
+    by_letter = {f"{name}.{letters[at]}": lane for letters in ("xyzw", "rgba") for at, lane in enumerate(lanes)}
+    return {name: VectorRegister(lanes), **by_letter}
+
+
 @dataclass
 class Scope:
     names: dict[str, Symbol] = field(default_factory=dict)
@@ -61,11 +75,12 @@ class Scope:
 
     def find(self, name: str) -> Symbol | None:
         found = self.names.get(name)
-        if found is None and self.series:
-            for cut in range(len(name.rstrip("0123456789")), len(name)):
-                series = self.series.get(name[:cut])
-                if series is not None and len(name) - cut < 20 and int(name[cut:]) < (series.series or 0):
-                    return self.names.setdefault(name, Register(name, series.element))
+        if found is None and self.series and (whole := name.partition(".")[0]) not in self.names:
+            for cut in range(len(whole.rstrip("0123456789")), len(whole)):
+                series = self.series.get(whole[:cut])
+                if series is not None and len(whole) - cut < 20 and int(whole[cut:]) < (series.series or 0):
+                    self.names.update(registers_of(whole, series))
+                    return self.names.get(name)
         return found
 
 

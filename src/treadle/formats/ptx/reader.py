@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from typing import Final
 
-from treadle.formats.ptx.body import StatementReader, declare, declare_register, skip_pragma
+from treadle.formats.ptx.body import StatementReader, declare, skip_pragma
 from treadle.formats.ptx.declarations import STORAGE, Signature, read_declarations, read_parameters
-from treadle.formats.ptx.frame import FunctionState, Scope, Variable
+from treadle.formats.ptx.frame import FunctionState, Scope, Variable, lanes_of
 from treadle.formats.ptx.instructions.control import leave
 from treadle.formats.ptx.lines import LineTable
 from treadle.formats.ptx.syntax import Name, read_count
@@ -160,6 +160,8 @@ class _Reader:
         results = [] if is_kernel else read_parameters(tokens)
         at, name = tokens.at, tokens.take_new_name()
         signature = Signature(results, read_parameters(tokens), is_kernel)
+        if is_kernel and any(each.storage == "reg" and each.lanes > 1 for each in signature.parameters):
+            raise tokens.error("a kernel's parameter cannot be a vector register", at)
         type, function = signature.type_in(module), self._earlier(name)
         if function is None:
             function = module.add_function(name, type.element, type.fields)
@@ -211,13 +213,16 @@ class _Reader:
             declare(frame, tokens, result)
         for declared, argument in zip(signature.parameters, function.arguments, strict=True):
             argument.name = declared.name.lstrip("%")
-            if not declared.is_scalar:
+            if declared.is_in_memory:
                 array = Variable(argument, spaces.PARAM, width_of(declared.element) // 8, declared.size, declared.align)
                 frame.declare(declared.name, array, tokens, declared.at)
             else:
                 value = Term(frame.builder, argument)
                 value = value.cast(op.PTRTOINT, declared.element) if argument.type.is_pointer else value
-                frame.write(declare_register(frame, tokens, declared), value)
+                declare(frame, tokens, declared)
+                registers = lanes_of(frame.scopes[0].names[declared.name])
+                for register, lane in zip(registers, [value] if declared.is_scalar else value.lanes(), strict=True):
+                    frame.write(register, lane)
         frame.scopes.append(Scope())
         body.read("}")
         body.locate()

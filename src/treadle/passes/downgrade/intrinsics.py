@@ -19,6 +19,7 @@ from treadle.ir.values import CallSite, Instruction, Value
 from treadle.passes.downgrade.refusal import refusal
 from treadle.passes.legalise.legality import Legality
 from treadle.passes.legalise.operations import expand_operation
+from treadle.passes.legalise.portable import EXPANSIONS
 from treadle.passes.legalise.vectors import reduce_lanes
 
 _HAVE_NO_EXPANSION: Final = "vscale readsteadycounter ubsantrap frexp modf sincos sincospi".split()
@@ -71,6 +72,8 @@ def downgrade_intrinsics(module: Module, version: int) -> None:
 
 def _replacement(make: Expander, legality: _OldIntrinsics, name: str, inst: Instruction) -> Value | None:
     arguments, type = inst.arguments() if inst.opcode == op.CALL else inst.operands.copy(), inst.type
+    if f"llvm.{name}" in EXPANSIONS:
+        return EXPANSIONS[f"llvm.{name}"](make, inst)
     if name.startswith("vector.reduce.") and not arguments[-1].type.scalable:
         return reduce_lanes(make, inst, arguments[:-1] + make.lanes(arguments[-1]))
     if type.is_vector and not type.scalable:
@@ -126,6 +129,17 @@ def restore_old_signatures(module: Module, version: int) -> None:
             _reshape(function, function.value_type.fields[:3], lambda call: call.operands[:3], 0)
         elif name.startswith("llvm.lifetime."):
             _reshape(function, [types.I64, *function.value_type.fields], _with_size, 1)
+        elif name in ("llvm.masked.load", "llvm.masked.store", "llvm.masked.gather", "llvm.masked.scatter"):
+            fields, at = function.value_type.fields, 2 if function.result_type is types.VOID else 1
+            _reshape(function, [*fields[:at], types.I32, *fields[at:]], _with_alignment, 4)
+
+
+def _with_alignment(call: Instruction) -> list[Value]:
+    arguments, pointer = call.arguments(), int(call.type is types.VOID)
+    arguments.insert(
+        pointer + 1, Builder.before(call).i32(call.site.attributes.parameter(pointer).number("align") or 1)
+    )
+    return arguments
 
 
 def _with_size(call: Instruction) -> list[Value]:

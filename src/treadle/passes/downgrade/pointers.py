@@ -22,6 +22,7 @@ from treadle.passes.downgrade.debug_info import all_nodes
 from treadle.passes.downgrade.refusal import refusal
 
 _POINT_AT_THEIR_VALUE: Final = ("llvm.nvvm.ldg.", "llvm.nvvm.ldu.", "llvm.nvvm.atomic.", "llvm.masked.")
+_POINT_AT_A_LANE: Final = tuple(f"llvm.masked.{name}" for name in ("gather", "scatter", "expandload", "compressstore"))
 
 
 class _Types:
@@ -130,7 +131,7 @@ class _Typer:
         old, pointees = function.value_type, [self.pointees.of(argument) for argument in function.arguments]
         if function.name.startswith("llvm."):
             value = old.element if old.element is not types.VOID or not old.fields else old.fields[0]
-            value = value.scalar if "gather" in function.name or "scatter" in function.name else value
+            value = value.scalar if function.name.startswith(_POINT_AT_A_LANE) else value
             pointees = [value if function.name.startswith(_POINT_AT_THEIR_VALUE) else I8] * len(pointees)
         parameters = [self._pointing(type, pointee) for type, pointee in zip(old.fields, pointees, strict=True)]
         return self.module.types.function(self.types.plain(old.element), parameters, old.variadic)

@@ -14,6 +14,7 @@ from treadle.ir.types import Type
 from treadle.ir.values import Instruction, Value
 from treadle.passes.legalise.accesses import Access, is_regular
 from treadle.passes.legalise.legality import Legality, legality_of
+from treadle.passes.legalise.portable import EXPANSIONS
 from treadle.passes.legalise.rewriter import Rewriter
 from treadle.passes.manager import Context
 
@@ -195,7 +196,8 @@ class _Splitter(Rewriter):
             return None
         if row.name.startswith(_REDUCE):
             return [reduce_lanes(self.make, call, [lane for each in call.arguments() for lane in self._lanes(each)])]
-        return self._each_lane(call, row.name) if call.operands[0].type.is_vector else None
+        is_by_lane = call.operands[0].type.is_vector and row.name not in EXPANSIONS
+        return self._each_lane(call, row.name) if is_by_lane else None
 
     def _each_lane(self, inst: Instruction, name: str) -> list[Value]:
         type = inst.type

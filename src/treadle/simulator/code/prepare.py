@@ -16,10 +16,12 @@ from treadle.ir.gpu import spaces
 from treadle.ir.module import Function, Module, called_function
 from treadle.ir.types import PTR, VOID
 from treadle.ir.values import CallSite, InlineAsm, Instruction, Value
+from treadle.passes.legalise.portable import expand_portable
 from treadle.passes.manager import Context
 from treadle.passes.utilities.edits import copy_pointee
 from treadle.simulator.code.subnormals import flush_subnormals
 from treadle.simulator.library import BAD_CALL, ROUTINES
+from treadle.targets.nvptx.assembly import remove_empty_assembly
 from treadle.targets.nvptx.plain_intrinsics import expand_dialect
 
 
@@ -35,10 +37,12 @@ def prepare(source: Module, name: str) -> Function:
             raise UnsupportedError(f"the simulator does not support the ifunc {alias}", alias.loc.place())
         alias.replace_uses(alias.operands[0])
         module.remove(alias)
+    expand_portable(module)
     expand_dialect(module, Context(module, TargetInfo(), 0))
     pointed_at = [function for function in module.functions() if _may_be_called_indirectly(function)]
     for function in module.definitions():
         flush_subnormals(function)
+        remove_empty_assembly(function)
         expand_assembly(function)
         _copy_byval_arguments(function, function is kernel)
         for instruction in function.instructions():

@@ -7,9 +7,11 @@ from functools import lru_cache
 from typing import Final
 
 from treadle.errors import UnsupportedError
+from treadle.ir import opcodes as op
 from treadle.ir import types
 from treadle.ir.expander import Expander
 from treadle.ir.metadata import Location
+from treadle.ir.module import Function
 from treadle.ir.types import VOID, Type, integer
 from treadle.ir.values import InlineAsm, Instruction, Value
 
@@ -55,7 +57,35 @@ def _first_member(make: Expander, value: Value) -> Value:
     return value
 
 
+def remove_empty_assembly(function: Function) -> None:
+    for inst in function.instructions():
+        if inst.opcode == op.CALL and isinstance(assembly := inst.callee, InlineAsm) and not assembly.template.strip():
+            _pass_through(Expander.before(inst), inst, assembly)
+
+
+def _pass_through(make: Expander, call: Instruction, assembly: InlineAsm) -> None:
+    """Replaces assembly that is empty, whatever its constraints: each output is the input that is tied to it."""
+    words = [word.partition("|")[0] for word in assembly.constraints.split(",") if word[:1] not in "~"]
+    returned = [at for at, word in enumerate(words) if word.startswith("=") and "*" not in word]
+    given = dict(zip([at for at in range(len(words)) if at not in returned], call.arguments(), strict=True))
+    fields = call.type.fields if len(returned) > 1 else [call.type]
+    results: list[Value] = [make.constants.undef(fields[at]) for at in range(len(returned))]
+    for at, value in given.items():
+        tied = int(words[at]) if words[at].isdecimal() else -1
+        if tied in returned:
+            results[returned.index(tied)] = _convert(make, value, fields[returned.index(tied)])
+        elif tied in given and words[tied].startswith("="):
+            make.store(value, given[tied], 1)
+    if results:
+        call.replace_uses(make.structure(call.type, results) if len(results) > 1 else results[0])
+    call.erase()
+
+
 def fit_operands(make: Expander, call: Instruction, assembly: InlineAsm) -> None:
+    if not assembly.template.strip():  # the optimiser is done, so all that is left to keep is the order of accesses
+        make.call_through(make.module.types.function(VOID, []), InlineAsm("", "~{memory}", ["sideeffect"]), [])
+        _pass_through(make, call, assembly)
+        return
     constraints = Constraints(assembly.constraints, call.loc)
     given = [_first_member(make, each) for each in call.arguments()]
     is_struct = call.type.kind == types.STRUCT

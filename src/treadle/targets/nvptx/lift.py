@@ -13,6 +13,7 @@ from treadle.ir.values import Instruction
 from treadle.passes.manager import Context
 from treadle.targets.neutral import kernels
 from treadle.targets.neutral.calls import Call, Rule, Rules, calls_of, declarations
+from treadle.targets.nvptx.assembly import remove_empty_assembly
 from treadle.targets.nvptx.plain_intrinsics import EXPAND_DIALECT
 from treadle.targets.nvptx.shared_tables import localise_shared_tables
 
@@ -60,6 +61,7 @@ def lift_library_calls(module: Module) -> None:
 def lift(module: Module) -> Module:
     kernels.run(module, EXPAND_DIALECT)
     for function in module.definitions():
+        remove_empty_assembly(function)
         expand_assembly(function)
     for function in declarations(module):
         if function.name.startswith(("llvm.nvvm.", "__nv", "__assert", "cuda")) or function.name in ("malloc", "free"):

@@ -14,7 +14,7 @@ from treadle.ir.intrinsic_index import find_intrinsic
 from treadle.ir.intrinsics import full_name
 from treadle.ir.metadata import DebugRecord, MDLiteral, MDNode, Metadata
 from treadle.ir.module import Function, Module
-from treadle.ir.types import METADATA, Type
+from treadle.ir.types import METADATA, VOID, Type
 from treadle.ir.values import Instruction, MetadataOperand, Value
 
 
@@ -88,6 +88,22 @@ def _move_alignment(call: Instruction, name: str) -> None:
     _recall(call, name, arguments, attributes)
 
 
+def _move_masked_alignment(call: Instruction, name: str) -> None:
+    """It followed the pointer. Zero meant a lane's own."""
+    arguments, old, pointer = call.arguments(), call.site.attributes, int(call.type is VOID)
+    align, lane = arguments.pop(pointer + 1), (arguments[0] if pointer else call).type.scalar
+    if not isinstance(align, ConstantInt) or not lane.is_sized():
+        raise InvalidIRError(f"the arguments do not fit {name}", call.loc.place())
+    aligned = old.parameter(pointer).adding("align", align.unsigned or call.block.function.module.layout.align_of(lane))
+    _recall(call, name, arguments, AttributeList(old.function, old.result, []).with_parameter(pointer, aligned))
+
+
+def _add_null(call: Instruction, name: str) -> None:
+    """An annotation had no arguments of its own."""
+    nothing = call.block.function.module.constants.zero(call.operands[1].type)
+    _recall(call, name, [*call.arguments(), nothing], call.site.attributes)
+
+
 def _add_false(call: Instruction, name: str) -> None:
     """Flags that were added later."""
     intrinsic, arguments = find_intrinsic(name), call.arguments()
@@ -101,6 +117,9 @@ _RETIRED: Final[list[tuple[str, tuple[int, ...], Callable[[Instruction, str], No
     ("llvm.dbg.", (1, 2, 3, 4, 6), _to_record),
     ("llvm.lifetime.", (2,), _drop_size),
     ("llvm.mem", (5,), _move_alignment),
+    ("llvm.masked.", (4,), _move_masked_alignment),
+    ("llvm.var.annotation", (4,), _add_null),
+    ("llvm.ptr.annotation", (4,), _add_null),
     ("llvm.ctlz", (1,), _add_false),
     ("llvm.cttz", (1,), _add_false),
     ("llvm.objectsize", (2, 3), _add_false),
@@ -108,7 +127,8 @@ _RETIRED: Final[list[tuple[str, tuple[int, ...], Callable[[Instruction, str], No
 _DEBUG_CALLS: Final = [f"llvm.dbg.{kind}" for kind in ("declare", "value", "addr", "assign", "label")]
 _RENAMED: Final = {
     "llvm.experimental.vector.reduce.v2.": "llvm.vector.reduce.",
-    "llvm.experimental.vector.reduce.": "llvm.vector.reduce.",
+    "llvm.experimental.vector.": "llvm.vector.",
+    "llvm.experimental.stepvector": "llvm.stepvector",
     "llvm.invariant.group.barrier": "llvm.launder.invariant.group",
 }
 
@@ -160,7 +180,7 @@ class IntrinsicUpgrades:
             for call in function.users():
                 if call.opcode != op.CALL or call.callee is not function or call.source_type is not function.value_type:
                     break
-                if call.uses and rewrite is not _add_false:
+                if call.uses and rewrite in (_to_record, _drop_size):
                     break
                 rewrite(call, name)
             if function.uses:

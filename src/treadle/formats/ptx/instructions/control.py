@@ -5,11 +5,12 @@ from __future__ import annotations
 from typing import Final
 
 from treadle.formats.ptx.declarations import Declaration, Signature
-from treadle.formats.ptx.frame import FunctionState, Register, Targets, Variable
+from treadle.formats.ptx.frame import FunctionState, Register, Targets, Variable, lanes_of
 from treadle.formats.ptx.operation import Lifting, Operation
 from treadle.formats.ptx.syntax import Group, Name, Operand, refuse_extras
 from treadle.ir import opcodes as op
 from treadle.ir.module import Function, GlobalVariable
+from treadle.ir.terms import vector_of
 from treadle.ir.types import I32, PTR, Type
 from treadle.ir.values import Block, CallSite, Instruction, Value
 
@@ -44,8 +45,8 @@ def leave(frame: FunctionState) -> Instruction:
         if isinstance(symbol, Variable):
             values.append(builder.load(type, symbol.pointer, declared.align))
         else:
-            assert isinstance(symbol, Register)
-            values.append(frame.read(symbol).viewed(type).value)
+            lanes = [frame.read(register).viewed(type.scalar) for register in lanes_of(symbol)]
+            values.append((vector_of(lanes) if type.is_vector else lanes[0]).value)
     if len(values) < 2:
         return builder.ret(values[0] if values else None)
     whole: Value = builder.constants.zero(frame.function.result_type)
@@ -74,8 +75,10 @@ def _argument(o: Operation, operand: Operand, formal: Declaration, type: Type) -
     if isinstance(operand, Name):
         refuse_extras(o.tokens, operand)
         symbol = o.frame.find(operand.name)
-    if not formal.is_scalar:
+    if formal.is_in_memory:
         return _array(o, operand, formal)
+    if type.is_vector:
+        return vector_of([o.read(lane, type.element) for lane in o.lanes(operand, formal.lanes)]).value
     if isinstance(symbol, Register):
         return o.frame.read(symbol).fitted(type).value
     if isinstance(symbol, Variable) and symbol.size:
@@ -84,8 +87,10 @@ def _argument(o: Operation, operand: Operand, formal: Declaration, type: Type) -
 
 
 def _receive(o: Operation, operand: Operand, formal: Declaration, value: Value) -> None:
-    symbol = o.symbol(operand)
-    if isinstance(symbol, Register) and formal.is_scalar:
+    if value.type.is_vector:
+        for target, lane in zip(o.lanes(operand, formal.lanes), o.term(value).lanes(), strict=True):
+            o.write(target, lane)
+    elif isinstance(symbol := o.symbol(operand), Register) and formal.is_scalar:
         o.frame.write(symbol, o.term(value).fitted(symbol.type))
     else:
         o.builder.store(value, _array(o, operand, formal), formal.align)
