@@ -4,15 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from treadle.analysis.pointers import (
-    ESCAPES,
-    Address,
-    is_by_value,
-    is_plain_transfer,
-    object_of,
-    transfer_size,
-    usage_of,
-)
+from treadle.analysis import pointers
 from treadle.analysis.target_info import TargetInfo
 from treadle.analysis.tbaa import tags_may_alias
 from treadle.ir import opcodes as op
@@ -32,9 +24,9 @@ class Region:
 
     __slots__ = ("address", "object", "size", "space", "tag")
 
-    def __init__(self, address: Address, size: int, space: int, tag: MDNode | None) -> None:
+    def __init__(self, address: pointers.Address, size: int, space: int, tag: MDNode | None) -> None:
         self.address = address
-        self.object = object_of(address.base)
+        self.object = pointers.object_of(address.base)
         self.size = size
         self.space = space
         self.tag = tag
@@ -70,7 +62,7 @@ class Aliasing:
         self._private: dict[Value, bool] = {}
 
     def region(self, pointer: Value, size: int = UNKNOWN_SIZE, tag: MDNode | None = None) -> Region:
-        address, space = Address(pointer, self._layout), pointer.type.space
+        address, space = pointers.Address(pointer, self._layout), pointer.type.space
         return Region(address, size, address.base.type.space if space == self._target.flat_space else space, tag)
 
     def region_of(self, access: Instruction) -> Region:
@@ -111,13 +103,13 @@ class Aliasing:
     def _stays_here(self, local: Value) -> bool:
         found = self._private.get(local)
         if found is None:
-            found = self._private[local] = not usage_of(local) & ESCAPES
+            found = self._private[local] = not pointers.usage_of(local) & pointers.ESCAPES
         return found
 
     def is_private(self, region: Region) -> bool:
         """Whether neither a callee nor another thread can reach it. They can reach what is only `noalias`."""
         local = region.object
-        return local is not None and (local.opcode == op.ALLOCA or is_by_value(local)) and self._stays_here(local)
+        return local is not None and pointers.is_in_frame(local) and self._stays_here(local)
 
     def is_constant(self, region: Region) -> bool:
         variable = region.object
@@ -143,9 +135,9 @@ class Aliasing:
             return not self.is_private(region)
         if inst.opcode == op.LOAD or inst.opcode == op.STORE:
             return self.may_overlap(self.region_of(inst), region)
-        if is_plain_transfer(inst):
+        if pointers.is_plain_transfer(inst):
             pointer = inst.operands[0 if access == op.WRITES else 1]
-            return self.may_overlap(self.region(pointer, transfer_size(inst)), region)
+            return self.may_overlap(self.region(pointer, pointers.transfer_size(inst)), region)
         for operand in inst.arguments():
             if operand.type.scalar.is_pointer and (
                 operand.type.is_vector or self.may_overlap(self.region(operand), region)

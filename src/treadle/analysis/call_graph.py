@@ -21,6 +21,14 @@ class CallGraph:
             if function not in self._numbers:
                 self._search(function)
 
+    def with_callers(self, functions: set[Function]) -> set[Function]:
+        """These, and those that lead to one of them by calls that are not recursive."""
+        found = functions.copy()
+        for function in self.order:
+            if not found.isdisjoint(self.callees[function]):
+                found.add(function)
+        return found
+
     def _search(self, root: Function) -> None:
         """Gabow's path-based search for strongly connected components. A finished function's number is -1."""
         numbers = self._numbers

@@ -57,9 +57,8 @@ class Pointees:
         for function in module.functions():
             for argument in function.arguments:
                 self._suggest(argument, attribute_pointee(argument.attributes))
-        for function in module.definitions():
-            for inst in function.instructions():
-                self._survey(inst)
+        for inst in module.instructions():
+            self._survey(inst)
         work = list(self._known)
         for value in work:
             for other in self._links.get(value, []):

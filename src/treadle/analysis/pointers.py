@@ -81,6 +81,11 @@ def is_by_value(value: Value) -> bool:
     return isinstance(value, Argument) and value.attributes.has("byval")
 
 
+def is_in_frame(base: Value) -> bool:
+    """Whether it is an alloca or a `byval` argument: memory that ends with the call."""
+    return base.opcode == op.ALLOCA or is_by_value(base)
+
+
 def object_size(base: Value, layout: DataLayout) -> int:
     """The size of an alloca, variable or `byval` argument, or -1."""
     count = 1

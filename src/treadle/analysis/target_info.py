@@ -13,6 +13,8 @@ class TargetInfo:
         self.is_gpu = False  # threads run in lockstep, a call is dear, and a stack slot is dearer
         self.flat_space = -1  # the address space that reaches all the others, if there is one
         self.fuses_scaling = False  # whether one instruction extends an index, scales it and adds it to a base
+        self.immediate_bits = 12  # of the signed constant that an addition or a comparison can hold
+        self.register_bits = 64
 
     def assumed_space(self, pointer: Value) -> int:
         """The space that a flat pointer is known to point into for a reason of the target's own, or -1."""
@@ -40,11 +42,11 @@ class TargetInfo:
 
     def is_legal_immediate(self, value: int) -> bool:
         """Whether an addition or a comparison can hold this constant without a register."""
-        return -(1 << 11) <= value < 1 << 11
+        return -(1 << self.immediate_bits - 1) <= value < 1 << self.immediate_bits - 1
 
     def is_truncation_free(self, source: Type, target: Type) -> bool:
         return False
 
     def registers_for(self, bits: int) -> int:
         """How many registers an integer or a pointer of this width takes."""
-        return (bits + 63) // 64
+        return (bits + self.register_bits - 1) // self.register_bits

@@ -195,6 +195,13 @@ class ModuleCloner(Cloner):
         self.pending.append((old, made))
         return made
 
+    def copy_all(self, source: Module) -> None:
+        for value in source.globals:
+            self.value(value)
+        for name, nodes in source.named_metadata.items():
+            self.target.named_metadata[name] = [self.node(node) for node in nodes]
+        self.finish()
+
     def finish(self) -> None:
         """Copies the contents of every pending global, and of all that they refer to."""
         done = 0
@@ -297,9 +304,5 @@ def copy_module(source: Module, own_types: bool = False) -> Module:
         target.types = source.types.copy()
         target.constants = source.constants.copy(target.types)
     cloner = Importer(target) if own_types else ModuleCloner(target)
-    for value in source.globals:
-        cloner.value(value)
-    for name, nodes in source.named_metadata.items():
-        target.named_metadata[name] = [cloner.node(node) for node in nodes]
-    cloner.finish()
+    cloner.copy_all(source)
     return target

@@ -242,6 +242,10 @@ class ConstantTable:
         made.inrange = inrange
         return self._intern((opcode, type, flags, source, inrange, tuple(operands)), made, operands)
 
+    def cast_address(self, address: Constant, type: Type) -> Constant:
+        """A pointer as one into another address space, or itself if it has that type."""
+        return address if address.type is type else self.expression(op.ADDRSPACECAST, type, [address])
+
     def _intern(self, key: object, made: Constant, operands: list[Value]) -> Constant:
         made.tracked = any(operand.tracked for operand in operands)
         table = self._holders if made.tracked else self._plain
@@ -277,4 +281,9 @@ class ConstantTable:
 
 def as_constant(value: Value) -> Constant:
     assert isinstance(value, Constant)
+    return value
+
+
+def as_int(value: Value) -> ConstantInt:
+    assert isinstance(value, ConstantInt)
     return value

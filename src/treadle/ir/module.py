@@ -162,12 +162,27 @@ class Function(GlobalValue):
     def has_attribute(self, name: str) -> bool:
         return self.attributes.function.has(name)
 
+    def add_attribute(self, name: str, text: str | None = None) -> None:
+        self.attributes = self.attributes.with_function(self.attributes.function.adding(name, text))
+
+    def drop_attribute(self, name: str) -> None:
+        self.attributes = self.attributes.with_function(self.attributes.function.without(name))
+
+    def mend_signature(self) -> None:
+        """After its arguments have changed. It may now reach other memory through them."""
+        self.value_type = self.module.types.function(self.result_type, [each.type for each in self.arguments])
+        self.drop_attribute("memory")
+
+    def is_address_taken(self) -> bool:
+        """Whether anything uses it but as a callee, of any type."""
+        for use in self.uses:
+            if not op.is_call(use.user.opcode) or use.index != len(use.user.operands) - 1:
+                return True
+        return False
+
     def is_only_called(self) -> bool:
         """Whether every use is a direct call at its own type, so that nothing has its address."""
-        for use in self.uses:
-            if called_function(use.user) is not self or use.index != len(use.user.operands) - 1:
-                return False
-        return True
+        return not self.is_address_taken() and all(called_function(use.user) is self for use in self.uses)
 
     def load_body(self) -> None:
         loader, self.loader = self.loader, None
@@ -296,6 +311,10 @@ class Module:
         """The functions whose bodies are here."""
         self.is_untouched = False
         return [value for value in self.globals if isinstance(value, Function) and value.first is not None]
+
+    def instructions(self) -> list[Instruction]:
+        """A snapshot of those of every definition."""
+        return [inst for function in self.definitions() for inst in function.instructions()]
 
     def variables(self) -> list[GlobalVariable]:
         self.is_untouched = False

@@ -27,6 +27,11 @@ class Use:
         self.index = index
         self.slot = 0
 
+    def is_address(self) -> bool:
+        """Whether it is the pointer that a load, store or atomic operation goes through."""
+        opcode = self.user.opcode
+        return op.touches_memory(opcode) and self.index == (1 if opcode == op.STORE else 0)
+
 
 class Value:
     """Anything that can be an operand.
@@ -124,6 +129,18 @@ class Value:
             user = use.user
             if isinstance(user, Instruction):
                 found.append(user)
+        return found
+
+    def uses_through_offsets(self) -> list[Use]:
+        """The final uses of a pointer, and of those that getelementptr and addrspacecast make from it."""
+        found: list[Use] = []
+        pointers: list[Value] = [self]
+        for pointer in pointers:  # which grows meanwhile
+            for use in pointer.uses:
+                if use.user.opcode == op.GEP or use.user.opcode == op.ADDRSPACECAST:
+                    pointers.append(use.user)
+                else:
+                    found.append(use)
         return found
 
     @final
@@ -321,6 +338,9 @@ class Instruction(Value):
     def address(self) -> Value:
         """The pointer that a load, store or atomic operation goes through."""
         return self.operands[1 if self.opcode == op.STORE else 0]
+
+    def set_address(self, pointer: Value) -> None:
+        self.set_operand(1 if self.opcode == op.STORE else 0, pointer)
 
     @property
     def callee(self) -> Value:

@@ -38,15 +38,8 @@ class Pass:
         self.is_own = is_own
 
     def __reduce__(self) -> tuple[object, tuple[object, ...]]:
-        return Pass, (
-            self.name,
-            self.summary,
-            self.on_function,
-            self.on_module,
-            self.required,
-            self.aliases,
-            self.is_own,
-        )
+        given = (self.name, self.summary, self.on_function, self.on_module, self.required, self.aliases, self.is_own)
+        return Pass, given
 
 
 class Instruments:

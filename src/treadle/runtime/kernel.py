@@ -64,7 +64,7 @@ class Kernel:
             raise OptionError(f"the stack must be from 1 to {limits.MAX_STACK_BYTES} bytes, not {stack!r}")
         settings = Settings(cache, stack and int(stack), int(numbered[1]) if numbered else None)
         self._function, self._loaded = _load(source, name, "cuda" if numbered else device, settings)
-        self._folded = _folded_names(self._function.module)
+        self._folded = {each.name for each in self._function.module.variables() if each.known_contents() is not None}
         self.name = self._function.name
         self.device = str(device)
         self._checks, self._limit = checks, limit
@@ -126,11 +126,6 @@ class Kernel:
         if value.nbytes > size:
             raise LaunchError(f"{name} has {size} bytes, and was given {value.nbytes}")
         self._loaded.write(name, np.asarray(value, value.dtype.newbyteorder("=")).tobytes())
-
-
-def _folded_names(module: Module) -> set[str]:
-    fixed = [each for each in module.variables() if each.is_constant and not each.is_declaration]
-    return {each.name for each in fixed if "externally_initialized" not in each.properties and not each.is_interposable}
 
 
 def _handle_of(stream: Any) -> int | None:

@@ -14,19 +14,10 @@ then make another.
 
 from __future__ import annotations
 
+from treadle.analysis.evolution import expressions as kinds
 from treadle.analysis.evolution.algebra import Algebra
 from treadle.analysis.evolution.counts import UNCOUNTED, Counter
-from treadle.analysis.evolution.expressions import (
-    MAX_BITS,
-    MAX_SIZE,
-    PRODUCT,
-    SEXT,
-    SMAX,
-    SUM,
-    TRUNC,
-    UDIV,
-    Expr,
-)
+from treadle.analysis.evolution.expressions import MAX_BITS, MAX_SIZE, Expr
 from treadle.analysis.evolution.extensions import extend
 from treadle.analysis.evolution.guards import Guards
 from treadle.analysis.evolution.ranges import bounds
@@ -147,12 +138,12 @@ class Evolution(Algebra):
         kind, loop = expr.kind, expr.loop
         if loop is not None:
             return self.recurrence(operands[0], operands[1], loop)
-        if kind == SUM:
+        if kind == kinds.SUM:
             return self.sum(operands)
-        if kind == PRODUCT:
+        if kind == kinds.PRODUCT:
             return self.product(operands)
-        if kind == UDIV:
+        if kind == kinds.UDIV:
             return self.divide(operands[0], operands[1])
-        if TRUNC <= kind <= SEXT:
-            return self.resize(operands[0], expr.bits, kind == SEXT)
-        return self.extreme(kind, operands) if kind >= SMAX else expr
+        if kinds.TRUNC <= kind <= kinds.SEXT:
+            return self.resize(operands[0], expr.bits, kind == kinds.SEXT)
+        return self.extreme(kind, operands) if kind >= kinds.SMAX else expr

@@ -8,25 +8,8 @@ from __future__ import annotations
 
 from typing import Final
 
-from treadle.analysis.evolution.expressions import (
-    CONSTANT,
-    PRODUCT,
-    PTRTOINT,
-    RECURRENCE,
-    SEXT,
-    SMAX,
-    SMIN,
-    SUM,
-    TRUNC,
-    UDIV,
-    UMAX,
-    UMIN_SEQ,
-    UNKNOWN,
-    ZEXT,
-    Expr,
-    highest,
-    lowest,
-)
+from treadle.analysis.evolution import expressions as kinds
+from treadle.analysis.evolution.expressions import Expr, highest, lowest
 from treadle.analysis.loops import Loop
 from treadle.errors import InvalidIRError
 from treadle.ir.constants import ConstantZero, wrap
@@ -38,14 +21,14 @@ _NEVER_SETTLED: Final = 1 << 40  # the rank of what is in an unreachable block
 
 
 def _id_of(expr: Expr) -> int:
-    return -1 if expr.kind == CONSTANT else expr.id
+    return -1 if expr.kind == kinds.CONSTANT else expr.id
 
 
 def _last_loop(parts: list[Expr]) -> Loop | None:
     found: Loop | None = None
     rank = -1
     for part in parts:
-        if part.kind == RECURRENCE and part.rank > rank:
+        if part.kind == kinds.RECURRENCE and part.rank > rank:
             found, rank = part.loop, part.rank
     return found
 
@@ -75,7 +58,7 @@ class Algebra:
         key = (bits, number)
         found = self._made.get(key)
         if found is None:
-            found = self._made[key] = Expr(len(self._made), CONSTANT, integer(bits), bits, [])
+            found = self._made[key] = Expr(len(self._made), kinds.CONSTANT, integer(bits), bits, [])
             found.number = found.low = found.high = number
         return found
 
@@ -83,7 +66,7 @@ class Algebra:
         found = self._made.get(value)
         if found is None:
             bits = value.type.bits or self.layout.index_type(value.type.space).bits
-            found = self._made[value] = Expr(len(self._made), UNKNOWN, value.type, bits, [])
+            found = self._made[value] = Expr(len(self._made), kinds.UNKNOWN, value.type, bits, [])
             found.value = value
             if isinstance(value, Instruction):
                 found.rank = value.block.number if value.block.number >= 0 else _NEVER_SETTLED
@@ -92,10 +75,10 @@ class Algebra:
     def recurrence(self, start: Expr, step: Expr, loop: Loop) -> Expr:
         """What is `start` in the loop's first iteration, and grows by `step` on each back edge."""
         require_integer(step, "a step")
-        return start if step.equals(0) else self.node(RECURRENCE, start.type, [start, step], loop)
+        return start if step.equals(0) else self.node(kinds.RECURRENCE, start.type, [start, step], loop)
 
     def add(self, left: Expr, right: Expr) -> Expr:
-        if left.kind == CONSTANT and right.kind == CONSTANT:
+        if left.kind == kinds.CONSTANT and right.kind == kinds.CONSTANT:
             return self.constant(left.bits, left.number + right.number)
         loop = left.loop
         if loop is not None and right.rank < left.rank:
@@ -117,11 +100,11 @@ class Algebra:
         while work:
             term = work.pop()
             assert term.bits == bits, "the terms of a sum have one width"
-            if term.kind == SUM:
+            if term.kind == kinds.SUM:
                 work += term.operands
-            elif term.kind == CONSTANT:
+            elif term.kind == kinds.CONSTANT:
                 number += term.number
-            elif term.kind == RECURRENCE or term.is_pointer:
+            elif term.kind == kinds.RECURRENCE or term.is_pointer:
                 parts.append(term)
             else:
                 factor, rest = self.split_factor(term)
@@ -160,29 +143,29 @@ class Algebra:
                     raise InvalidIRError("two pointers cannot be added")
                 type = term.type
         terms.sort(key=_id_of)
-        return self.node(SUM, type, terms)
+        return self.node(kinds.SUM, type, terms)
 
     def split_factor(self, expr: Expr) -> tuple[int, Expr]:
         """A product's constant, and the rest of it."""
-        if expr.kind != PRODUCT or expr.operands[0].kind != CONSTANT:
+        if expr.kind != kinds.PRODUCT or expr.operands[0].kind != kinds.CONSTANT:
             return 1, expr
         rest = expr.operands[1:]
-        return expr.operands[0].number, rest[0] if len(rest) == 1 else self.node(PRODUCT, expr.type, rest)
+        return expr.operands[0].number, rest[0] if len(rest) == 1 else self.node(kinds.PRODUCT, expr.type, rest)
 
     def constant_term(self, expr: Expr) -> int:
         """The constant that a sum, or the start of a recurrence, adds."""
-        while expr.kind == RECURRENCE:
+        while expr.kind == kinds.RECURRENCE:
             expr = expr.start
-        return expr.operands[0].number if expr.kind == SUM else expr.number
+        return expr.operands[0].number if expr.kind == kinds.SUM else expr.number
 
     def scale(self, expr: Expr, factor: int) -> Expr:
-        if expr.kind == CONSTANT:
+        if expr.kind == kinds.CONSTANT:
             return self.constant(expr.bits, expr.number * factor)
         if factor == 1:
             return expr
         constant = self.constant(expr.bits, factor)
-        if expr.kind < SUM and not expr.is_pointer and expr.bits > 1 and not 0 <= constant.number <= 1:
-            return self.node(PRODUCT, expr.type, [constant, expr])
+        if expr.kind < kinds.SUM and not expr.is_pointer and expr.bits > 1 and not 0 <= constant.number <= 1:
+            return self.node(kinds.PRODUCT, expr.type, [constant, expr])
         return self.product([constant, expr])
 
     def multiply(self, left: Expr, right: Expr) -> Expr:
@@ -195,16 +178,16 @@ class Algebra:
         while work:
             factor = work.pop()
             require_integer(factor, "multiplied")
-            if factor.kind == PRODUCT:
+            if factor.kind == kinds.PRODUCT:
                 work += factor.operands
-            elif factor.kind == CONSTANT:
+            elif factor.kind == kinds.CONSTANT:
                 number = wrap(number * factor.number, bits)
             else:
                 parts.append(factor)
         if number == 0 or not parts:
             return self.constant(bits, number)
         if number != 1 and bits > 1:
-            if len(parts) == 1 and parts[0].kind == SUM:
+            if len(parts) == 1 and parts[0].kind == kinds.SUM:
                 return self.sum([self.scale(term, number) for term in parts[0].operands])
             parts.append(self.constant(bits, number))
         if len(parts) == 1:
@@ -217,34 +200,35 @@ class Algebra:
                 parts.remove(varying[0])
                 start, step = varying[0].start, varying[0].step
                 return self.recurrence(self.product([*parts, start]), self.product([*parts, step]), loop)
-        return self.node(PRODUCT, parts[0].type, parts)
+        return self.node(kinds.PRODUCT, parts[0].type, parts)
 
     def divide(self, dividend: Expr, divisor: Expr) -> Expr:
         """Without sign, and rounding down. To divide by zero is to divide by one."""
         require_integer(dividend, "divided")
-        if dividend.equals(0) or (divisor.kind == CONSTANT and divisor.unsigned <= 1):
+        if dividend.equals(0) or (divisor.kind == kinds.CONSTANT and divisor.unsigned <= 1):
             return dividend
-        if dividend.kind == CONSTANT and divisor.kind == CONSTANT:
+        if dividend.kind == kinds.CONSTANT and divisor.kind == kinds.CONSTANT:
             return self.constant(dividend.bits, dividend.unsigned // divisor.unsigned)
-        return self.node(UDIV, dividend.type, [dividend, divisor])
+        return self.node(kinds.UDIV, dividend.type, [dividend, divisor])
 
     def extreme(self, kind: int, operands: list[Expr]) -> Expr:
         """A minimum or a maximum, with its constants folded."""
-        bits, signed, greatest = operands[0].bits, kind == SMAX or kind == SMIN, kind == SMAX or kind == UMAX
+        bits, signed = operands[0].bits, kind == kinds.SMAX or kind == kinds.SMIN
+        greatest = kind == kinds.SMAX or kind == kinds.UMAX
         low, high = lowest(bits, signed), highest(bits, signed)
         best = neutral = low if greatest else high
         parts: list[Expr] = []
         for operand in operands:
             require_integer(operand, "a minimum or a maximum")
             for part in operand.operands if operand.kind == kind else [operand]:
-                if part.kind == CONSTANT:
+                if part.kind == kinds.CONSTANT:
                     number = part.number if signed else part.unsigned
                     best = max(best, number) if greatest else min(best, number)
                 elif part not in parts:
                     parts.append(part)
         if not parts or best == (high if greatest else low):
             return self.constant(bits, best)
-        if kind != UMIN_SEQ:
+        if kind != kinds.UMIN_SEQ:
             parts.sort(key=_id_of)
         if best != neutral:
             parts.insert(0, self.constant(bits, best))
@@ -255,34 +239,34 @@ class Algebra:
         kind, loop = expr.kind, expr.loop
         if expr.bits == bits:
             return expr
-        if kind == CONSTANT:
+        if kind == kinds.CONSTANT:
             return self.constant(bits, expr.number)
-        if TRUNC <= kind <= SEXT:
+        if kinds.TRUNC <= kind <= kinds.SEXT:
             inner = expr.operands[0]
             return self.truncate(inner, bits) if inner.bits >= bits else self.node(kind, integer(bits), [inner])
         if loop is not None:
             return self.recurrence(self.truncate(expr.start, bits), self.truncate(expr.step, bits), loop)
-        if kind == SUM or kind == PRODUCT:
+        if kind == kinds.SUM or kind == kinds.PRODUCT:
             parts = [self.truncate(operand, bits) for operand in expr.operands]
-            if expr.evolves or len([part for part in parts if part.kind == TRUNC]) < 2:
-                return self.sum(parts) if kind == SUM else self.product(parts)
-        return self.node(TRUNC, integer(bits), [expr])
+            if expr.evolves or len([part for part in parts if part.kind == kinds.TRUNC]) < 2:
+                return self.sum(parts) if kind == kinds.SUM else self.product(parts)
+        return self.node(kinds.TRUNC, integer(bits), [expr])
 
     def extension(self, expr: Expr, bits: int, signed: bool) -> Expr:
         """An extension that looks no further into its operand than another extension."""
         require_integer(expr, "extended")
-        if expr.kind == CONSTANT:
+        if expr.kind == kinds.CONSTANT:
             return self.constant(bits, expr.number if signed else expr.unsigned)
-        if expr.kind == ZEXT or (expr.kind == SEXT and signed):
+        if expr.kind == kinds.ZEXT or (expr.kind == kinds.SEXT and signed):
             return self.node(expr.kind, integer(bits), expr.operands)
-        return self.node(SEXT if signed else ZEXT, integer(bits), [expr])
+        return self.node(kinds.SEXT if signed else kinds.ZEXT, integer(bits), [expr])
 
     def without_base(self, pointer: Expr) -> Expr:
         """How far a pointer is from its base."""
         loop = pointer.loop
         if loop is not None:
             return self.recurrence(self.without_base(pointer.start), pointer.step, loop)
-        if pointer.kind == SUM:
+        if pointer.kind == kinds.SUM:
             return self.sum([self.without_base(term) if term.is_pointer else term for term in pointer.operands])
         return self.constant(pointer.bits, 0)
 
@@ -295,7 +279,7 @@ class Algebra:
             return None
         if isinstance(base.value, ConstantZero):
             return self.without_base(expr)
-        return self.add(self.node(PTRTOINT, integer(expr.bits), [base]), self.without_base(expr))
+        return self.add(self.node(kinds.PTRTOINT, integer(expr.bits), [base]), self.without_base(expr))
 
     def difference(self, left: Expr, right: Expr) -> Expr | None:
         """`left - right`, for two integers of one width or two pointers with one base."""

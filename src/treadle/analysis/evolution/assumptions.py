@@ -59,7 +59,7 @@ def promises_order(evolution: Evolution, value: Value, loop: Loop, signed: bool,
             return False
         opcode = value.opcode
         if opcode == op.PHI:
-            both = sides(value, loop) if phi is None and value.block is loop.header else None
+            both = sides(value, loop) if phi is None else None
             if both is None:
                 return False
             phi, value = value, both[1]

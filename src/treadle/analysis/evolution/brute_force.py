@@ -37,7 +37,7 @@ class _Slice:
             return False
         self.seen.add(value)
         if value.opcode == op.PHI:
-            both = sides(value, self.loop) if value.block is self.loop.header else None
+            both = sides(value, self.loop)
             if both is None or not _is_number(both[0]):
                 return False
             self.values[value] = both[0]
@@ -85,9 +85,9 @@ def most_shifts(loop: Loop, condition: Instruction, truth: bool) -> int | None:
     phi, limit = condition.operands[0], condition.operands[1]
     if phi.opcode == op.LSHR:
         phi = phi.operands[0]
-    if not isinstance(limit, ConstantInt) or not isinstance(phi, Instruction) or phi.opcode != op.PHI:
+    if not isinstance(limit, ConstantInt):
         return None
-    both = sides(phi, loop) if phi.block is loop.header else None
+    both = sides(phi, loop)
     if both is None or both[1].opcode not in (op.LSHR, op.SHL) or both[1].operands[0] is not phi:
         return None
     amount = both[1].operands[1]

@@ -5,22 +5,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Final
 
 from treadle.analysis.dominators import dominators_of
+from treadle.analysis.evolution import expressions as kinds
 from treadle.analysis.evolution.assumptions import is_finite, may_stop, promises_order
 from treadle.analysis.evolution.brute_force import count_by_running, most_shifts
-from treadle.analysis.evolution.expressions import (
-    CONSTANT,
-    MAX_SIZE,
-    SEXT,
-    SMAX,
-    SMIN,
-    UMAX,
-    UMIN,
-    UMIN_SEQ,
-    ZEXT,
-    Expr,
-    highest,
-    lowest,
-)
+from treadle.analysis.evolution.expressions import MAX_SIZE, Expr, highest, lowest
 from treadle.analysis.evolution.guards import conjuncts, negated
 from treadle.analysis.evolution.ranges import bounds, fits, low_zeros
 from treadle.analysis.loops import Loop
@@ -82,7 +70,7 @@ class Counter:
             return Count(None, most)
         bits, evolution = max(left.bits, right.bits), self.evolution
         both = [evolution.extend(left, bits, False), evolution.extend(right, bits, False)]
-        return Count(evolution.extreme(UMIN_SEQ, both), most)
+        return Count(evolution.extreme(kinds.UMIN_SEQ, both), most)
 
     def _exactly(self, count: Expr, most: int | None = None) -> Count:
         bound = self.guards.bounds(count, False)[1]
@@ -151,8 +139,8 @@ class Counter:
             fails = self.guards.implies(op.inverse(predicate), counter, limit)
             return Count(evolution.constant(counter.bits, 0), 0) if fails else UNCOUNTED
         tested: Value | None = first if limit.is_invariant(loop) else None
-        if (counter.kind == ZEXT or counter.kind == SEXT) and tested is not None:
-            narrow, signed = counter.operands[0], counter.kind == SEXT
+        if (counter.kind == kinds.ZEXT or counter.kind == kinds.SEXT) and tested is not None:
+            narrow, signed = counter.operands[0], counter.kind == kinds.SEXT
             low, high = self.guards.bounds(limit, True)
             if fits(low, high, narrow.bits, signed):
                 counter, limit, tested = narrow, evolution.truncate(limit, narrow.bits), None
@@ -171,13 +159,13 @@ class Counter:
     def _until_zero(self, apart: Expr, tested: Value | None) -> Count:
         """Solves `start + count * step == 0`, modulo the width."""
         evolution = self.evolution
-        while apart.kind == ZEXT or apart.kind == SEXT:
+        while apart.kind == kinds.ZEXT or apart.kind == kinds.SEXT:
             apart, tested = apart.operands[0], None
         if apart.equals(0):
             return Count(apart, 0)
         if not apart.is_affine(self.loop):
             return UNCOUNTED
-        if apart.step.kind != CONSTANT:
+        if apart.step.kind != kinds.CONSTANT:
             low, high = self.guards.bounds(apart.step, True)
             if (low > 0 or high < 0) and self._must_arrive(tested, low > 0):
                 sign = 1 if low > 0 else -1
@@ -191,7 +179,7 @@ class Counter:
         is_power = abs(step) == unit.unsigned
         if is_power and (abs(step) == 1 or low_zeros(distance) >= low_zeros(unit)):
             return self._exactly(evolution.divide(distance, unit))
-        if distance.kind != CONSTANT and (self._must_arrive(tested, step > 0) or (is_power and self._must_end())):
+        if distance.kind != kinds.CONSTANT and (self._must_arrive(tested, step > 0) or (is_power and self._must_end())):
             return self._exactly(evolution.divide(distance, evolution.constant(bits, abs(step))))
         if low_zeros(distance) < low_zeros(unit):
             return UNCOUNTED
@@ -200,12 +188,8 @@ class Counter:
 
     def _until_passed(self, predicate: int, counter: Expr, limit: Expr, tested: Value | None) -> Count:
         """The count of `counter < limit` and its kin, if the counter cannot wrap before it gets there."""
-        evolution, bits, signed, rises = (
-            self.evolution,
-            counter.bits,
-            op.is_signed(predicate),
-            not op.is_greater(predicate),
-        )
+        evolution, bits = self.evolution, counter.bits
+        signed, rises = op.is_signed(predicate), not op.is_greater(predicate)
         stride = counter.step if rises else evolution.scale(counter.step, -1)
         shortest, longest = self.guards.bounds(stride, True)
         low, high = self.guards.bounds(limit, signed)
@@ -244,9 +228,9 @@ class Counter:
         below, above = (start, limit) if rises else (limit, start)
         if not self.guards.implies(op.SLE if signed else op.ULE, below, above):
             if rises:
-                above = evolution.extreme(SMAX if signed else UMAX, [below, above])
+                above = evolution.extreme(kinds.SMAX if signed else kinds.UMAX, [below, above])
             else:
-                below = evolution.extreme(SMIN if signed else UMIN, [below, above])
+                below = evolution.extreme(kinds.SMIN if signed else kinds.UMIN, [below, above])
         return evolution.subtract(above, below)
 
     def _strides(self, distance: Expr, stride: Expr) -> Expr:
@@ -257,5 +241,5 @@ class Counter:
             return distance
         if shortest > 0 and self.guards.bounds(distance, False)[1] + longest - 1 <= highest(bits, False):
             return evolution.divide(evolution.add(distance, evolution.offset(stride, -1)), stride)
-        some = evolution.extreme(UMIN, [distance, evolution.constant(bits, 1)])
+        some = evolution.extreme(kinds.UMIN, [distance, evolution.constant(bits, 1)])
         return evolution.add(some, evolution.divide(evolution.subtract(distance, some), stride))

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Final
 
+from treadle.analysis.evolution import expressions as kinds
 from treadle.analysis.evolution.algebra import require_integer
-from treadle.analysis.evolution.expressions import CONSTANT, PRODUCT, SEXT, SUM, TRUNC, ZEXT, Expr
+from treadle.analysis.evolution.expressions import Expr
 from treadle.analysis.evolution.ranges import bounds, fits
 from treadle.analysis.evolution.steps import MAX_CHAIN, sides, varying_side, wrap_flags
 from treadle.ir import opcodes as op
@@ -24,7 +25,7 @@ def extend(evolution: Evolution, expr: Expr, bits: int, signed: bool) -> Expr:
     kind, loop = expr.kind, expr.loop
     if expr.bits == bits:
         return expr
-    if kind == CONSTANT or kind == ZEXT or (kind == SEXT and signed):
+    if kind == kinds.CONSTANT or kind == kinds.ZEXT or (kind == kinds.SEXT and signed):
         return evolution.extension(expr, bits, signed)
     is_natural = bounds(evolution, expr, True)[0] >= 0
     if loop is not None and expr.is_affine(loop):
@@ -35,19 +36,19 @@ def extend(evolution: Evolution, expr: Expr, bits: int, signed: bool) -> Expr:
                 wide = evolution.recurrence(start, step, loop)
                 wide.flags |= op.NSW
                 return wide
-    elif kind == TRUNC:
+    elif kind == kinds.TRUNC:
         inner = expr.operands[0]
         low, high = bounds(evolution, inner, signed)
         if fits(low, high, expr.bits, signed):
             return evolution.resize(inner, bits, signed)
-    elif (kind == SUM or kind == PRODUCT) and expr.operands[0].kind == CONSTANT:
+    elif (kind == kinds.SUM or kind == kinds.PRODUCT) and expr.operands[0].kind == kinds.CONSTANT:
         number = expr.operands[0].number
-        rest = evolution.offset(expr, -number) if kind == SUM else evolution.split_factor(expr)[1]
+        rest = evolution.offset(expr, -number) if kind == kinds.SUM else evolution.split_factor(expr)[1]
         low, high = bounds(evolution, rest, signed)
-        low, high = (low + number, high + number) if kind == SUM else (low * number, high * number)
+        low, high = (low + number, high + number) if kind == kinds.SUM else (low * number, high * number)
         if fits(min(low, high), max(low, high), expr.bits, signed):
             rest = extend(evolution, rest, bits, signed)
-            return evolution.offset(rest, number) if kind == SUM else evolution.scale(rest, number)
+            return evolution.offset(rest, number) if kind == kinds.SUM else evolution.scale(rest, number)
     return evolution.extension(expr, bits, signed and not is_natural)
 
 
@@ -108,7 +109,7 @@ def _extend_instruction(evolution: Evolution, inst: Instruction, bits: int, sign
 
 def _extend_phi(evolution: Evolution, phi: Instruction, bits: int, signed: bool, depth: int) -> Expr | None:
     loop = evolution.of(phi).loop
-    both = None if loop is None or loop.header is not phi.block else sides(phi, loop)
+    both = None if loop is None else sides(phi, loop)
     if loop is None or both is None:
         return None
     value, step = both[1], evolution.constant(bits, 0)

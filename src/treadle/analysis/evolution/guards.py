@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Final
 
 from treadle.analysis.dominators import dominators_of
-from treadle.analysis.evolution.expressions import CONSTANT, SEXT, SMAX, SMIN, SUM, UMAX, UMIN, ZEXT, Expr
+from treadle.analysis.evolution import expressions as kinds
+from treadle.analysis.evolution.expressions import Expr
 from treadle.analysis.evolution.ranges import bounds, fits, wrapped
 from treadle.ir import opcodes as op
 from treadle.ir.constants import FALSE, TRUE
@@ -87,9 +88,9 @@ class Guards:
     def bounds(self, expr: Expr, signed: bool) -> tuple[int, int]:
         """The least and the greatest value of an integer here."""
         low, high = self._own_bounds(expr, signed)
-        if low < high and (expr.kind == ZEXT or expr.kind == SEXT):
-            least, most = self.bounds(expr.operands[0], expr.kind == SEXT)
-        elif low < high and expr.kind == SUM and expr.operands[0].kind == CONSTANT:
+        if low < high and (expr.kind == kinds.ZEXT or expr.kind == kinds.SEXT):
+            least, most = self.bounds(expr.operands[0], expr.kind == kinds.SEXT)
+        elif low < high and expr.kind == kinds.SUM and expr.operands[0].kind == kinds.CONSTANT:
             number = expr.operands[0].number
             least, most = self.bounds(self.evolution.offset(expr, -number), signed)
             least, most = least + number, most + number
@@ -165,9 +166,9 @@ class Guards:
         """Whether `left + gap <= right`, as whole numbers."""
         if self.bounds(left, signed)[1] + gap <= self.bounds(right, signed)[0]:
             return True
-        if gap == 0 and right.kind == (SMAX if signed else UMAX) and left in right.operands:
+        if gap == 0 and right.kind == (kinds.SMAX if signed else kinds.UMAX) and left in right.operands:
             return True
-        if gap == 0 and left.kind == (SMIN if signed else UMIN) and right in left.operands:
+        if gap == 0 and left.kind == (kinds.SMIN if signed else kinds.UMIN) and right in left.operands:
             return True
         lead = self._lead(right, left, signed)
         if lead is not None:
@@ -195,7 +196,7 @@ class Guards:
         if expr.rank != other.rank:
             return None
         apart = self.evolution.subtract(expr, other)
-        if apart.kind != CONSTANT:
+        if apart.kind != kinds.CONSTANT:
             return None
         low, high = self.bounds(other, signed)
         return apart.number if fits(low + apart.number, high + apart.number, expr.bits, signed) else None

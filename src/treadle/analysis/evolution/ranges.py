@@ -4,24 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from treadle.analysis.evolution.expressions import (
-    CONSTANT,
-    PRODUCT,
-    PTRTOINT,
-    RECURRENCE,
-    SEXT,
-    SMAX,
-    SMIN,
-    SUM,
-    TRUNC,
-    UDIV,
-    UMAX,
-    UNKNOWN,
-    ZEXT,
-    Expr,
-    highest,
-    lowest,
-)
+from treadle.analysis.evolution import expressions as kinds
+from treadle.analysis.evolution.expressions import Expr, highest, lowest
 from treadle.analysis.known_bits import known_bits
 from treadle.ir import opcodes as op
 from treadle.ir.constants import ConstantInt
@@ -64,24 +48,24 @@ def _span(evolution: Evolution, expr: Expr) -> tuple[int, int]:
     kind, operands, value = expr.kind, expr.operands, expr.value
     if value is not None:
         return _span_of_value(value)
-    if kind == PTRTOINT or kind == TRUNC:
+    if kind == kinds.PTRTOINT or kind == kinds.TRUNC:
         return span(evolution, operands[0])
-    if kind == ZEXT or kind == SEXT:
-        return bounds(evolution, operands[0], kind == SEXT)
-    if kind == RECURRENCE:
+    if kind == kinds.ZEXT or kind == kinds.SEXT:
+        return bounds(evolution, operands[0], kind == kinds.SEXT)
+    if kind == kinds.RECURRENCE:
         return _span_of_recurrence(evolution, expr)
-    arithmetic, signed = kind == SUM or kind == PRODUCT, kind == SMAX or kind == SMIN
+    arithmetic, signed = kind == kinds.SUM or kind == kinds.PRODUCT, kind == kinds.SMAX or kind == kinds.SMIN
     low, high = span(evolution, operands[0]) if arithmetic else bounds(evolution, operands[0], signed)
     for operand in operands[1:]:
         least, most = span(evolution, operand) if arithmetic else bounds(evolution, operand, signed)
-        if kind == SUM:
+        if kind == kinds.SUM:
             low, high = low + least, high + most
-        elif kind == PRODUCT:
+        elif kind == kinds.PRODUCT:
             corners = [low * least, low * most, high * least, high * most]
             low, high = min(corners), max(corners)
-        elif kind == UDIV:
+        elif kind == kinds.UDIV:
             low, high = low // max(most, 1), high // max(least, 1)
-        elif kind == SMAX or kind == UMAX:
+        elif kind == kinds.SMAX or kind == kinds.UMAX:
             low, high = max(low, least), max(high, most)
         else:
             low, high = min(low, least), min(high, most)
@@ -133,12 +117,12 @@ def _span_of_recurrence(evolution: Evolution, expr: Expr) -> tuple[int, int]:
 def low_zeros(expr: Expr) -> int:
     """How many of an integer's lowest bits are always zero."""
     kind, value = expr.kind, expr.value
-    if kind == CONSTANT:
+    if kind == kinds.CONSTANT:
         return (expr.number & -expr.number).bit_length() - 1 if expr.number else expr.bits
-    if kind == UNKNOWN and value is not None:
+    if kind == kinds.UNKNOWN and value is not None:
         zeros = known_bits(value)[0]
         return (~zeros & (zeros + 1)).bit_length() - 1
-    if kind == UDIV or kind == PTRTOINT:
+    if kind == kinds.UDIV or kind == kinds.PTRTOINT:
         return 0
     counts = [low_zeros(operand) for operand in expr.operands]
-    return min(sum(counts) if kind == PRODUCT else min(counts), expr.bits)
+    return min(sum(counts) if kind == kinds.PRODUCT else min(counts), expr.bits)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Final
 
 from treadle.analysis.dominators import dominators_of
-from treadle.analysis.evolution.expressions import CONSTANT, MAX_SIZE, SMAX, SMIN, SUM, UMAX, UMIN, Expr
+from treadle.analysis.evolution import expressions as kinds
+from treadle.analysis.evolution.expressions import MAX_SIZE, Expr
 from treadle.analysis.evolution.extensions import extend_value
 from treadle.analysis.evolution.ranges import bounds, low_zeros
 from treadle.analysis.evolution.steps import sides
@@ -23,7 +24,7 @@ MAX_DEPTH: Final = 8
 
 _MAX_USES: Final = 16
 _MAX_CYCLE: Final = 512  # values between a phi and its next value
-_EXTREMES: Final = {"llvm.smax": SMAX, "llvm.smin": SMIN, "llvm.umax": UMAX, "llvm.umin": UMIN}
+_EXTREMES: Final = {"llvm.smax": kinds.SMAX, "llvm.smin": kinds.SMIN, "llvm.umax": kinds.UMAX, "llvm.umin": kinds.UMIN}
 
 
 def read(evolution: Evolution, root: Value) -> Expr:
@@ -137,7 +138,7 @@ def _binary(evolution: Evolution, value: Value, left: Expr, right: Expr) -> Expr
             return None
         quotient = evolution.divide(left, right)
         return evolution.subtract(left, evolution.multiply(quotient, right)) if op.is_remainder(opcode) else quotient
-    if right.kind != CONSTANT:
+    if right.kind != kinds.CONSTANT:
         return None
     number = right.unsigned
     if opcode == op.AND:
@@ -183,16 +184,16 @@ def _select(evolution: Evolution, select: Value) -> Expr | None:
             chosen, other = other, chosen
         added = evolution.subtract(other, left)
         floor = evolution.subtract(chosen, added)  # x == 0 ? 1 + y : x + y
-        is_maximum = right.equals(0) and floor.kind == CONSTANT and floor.unsigned <= 1
-        return evolution.add(evolution.extreme(UMAX, [left, floor]), added) if is_maximum else None
+        is_maximum = right.equals(0) and floor.kind == kinds.CONSTANT and floor.unsigned <= 1
+        return evolution.add(evolution.extreme(kinds.UMAX, [left, floor]), added) if is_maximum else None
     if not op.is_greater(predicate):
         left, right = right, left
     signed, added = op.is_signed(predicate), evolution.subtract(chosen, left)
     if added is evolution.subtract(other, right):
-        return evolution.add(evolution.extreme(SMAX if signed else UMAX, [left, right]), added)
+        return evolution.add(evolution.extreme(kinds.SMAX if signed else kinds.UMAX, [left, right]), added)
     added = evolution.subtract(chosen, right)
     if added is evolution.subtract(other, left):
-        return evolution.add(evolution.extreme(SMIN if signed else UMIN, [left, right]), added)
+        return evolution.add(evolution.extreme(kinds.SMIN if signed else kinds.UMIN, [left, right]), added)
     return None
 
 
@@ -201,7 +202,7 @@ def _read_recurrence(evolution: Evolution, phi: Value) -> Expr | None:
     if phi.opcode != op.PHI or not isinstance(phi, Instruction) or evolution.depth >= MAX_DEPTH:
         return None
     loop = loops_of(evolution.function).innermost.get(phi.block)
-    both = None if loop is None or loop.header is not phi.block else sides(phi, loop)
+    both = None if loop is None else sides(phi, loop)
     if loop is None or both is None:
         return None
     back = both[1]
@@ -248,7 +249,7 @@ def _is_arithmetic(root: Value, loop: Loop) -> bool:
 def _solve(evolution: Evolution, itself: Expr, start: Expr, later: Expr, loop: Loop) -> Expr | None:
     if later is itself or later is start:
         return start
-    if later.kind == SUM and itself in later.operands:
+    if later.kind == kinds.SUM and itself in later.operands:
         step = evolution.sum([term for term in later.operands if term is not itself])
         return evolution.recurrence(start, step, loop) if step.loop is loop or step.is_invariant(loop) else None
     if later.is_affine(loop) and evolution.add(start, later.step) is later.start:  # another counter, a step behind

@@ -19,8 +19,10 @@ def wrap_flags(value: Value) -> int:
     return value.flags if value.opcode == op.ADD or value.opcode == op.SUB else 0
 
 
-def sides(phi: Instruction, loop: Loop) -> tuple[Value, Value] | None:
+def sides(phi: Value, loop: Loop) -> tuple[Value, Value] | None:
     """The one value that a header's phi has on entry, and the one that it has from the back edges."""
+    if not isinstance(phi, Instruction) or phi.opcode != op.PHI or phi.parent is not loop.header:
+        return None
     first: Value | None = None
     later: Value | None = None
     for index in range(len(phi.operands)):

@@ -67,9 +67,9 @@ def weights_fit(inst: Instruction, profile: MDNode) -> bool:
     count = len(profile.operands) - (2 if profile.string_at(1) else 1)
     if profile.string_at(0) != "branch_weights" or op.is_call(inst.opcode):
         return True
-    return count == (
-        len(inst.block.successors()) if op.is_terminator(inst.opcode) else 2 if inst.opcode == op.SELECT else -1
-    )
+    if op.is_terminator(inst.opcode):
+        return count == len(inst.block.successors())
+    return inst.opcode == op.SELECT and count == 2
 
 
 def _is_scope(scope: object) -> bool:

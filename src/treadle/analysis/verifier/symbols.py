@@ -16,6 +16,8 @@ from treadle.ir.module import Function, GlobalAlias, GlobalValue, GlobalVariable
 from treadle.ir.typing_rules import is_value_type
 from treadle.ir.values import Value
 
+# How a linker treats a module flag. The behaviours are numbered from 1.
+_BEHAVIOURS: Final = ["error", "warning", "require", "override", "append", "append unique", "max", "min"]
 _BOOLEAN: Final = ("", "true", "false")
 _STRING_VALUES: Final[dict[str, tuple[str, ...]]] = {  # where none are listed, the value is a number
     "frame-pointer": ("all", "non-leaf", "non-leaf-no-reserve", "none", "reserved"),
@@ -152,13 +154,14 @@ def check_module_flags(module: Module) -> str:
         behaviour, key = flag.value_at(0), flag.string_at(1)
         if len(flag.operands) != 3 or not isinstance(flag.operands[1], MDString):
             return "a module flag is a behaviour, a name and a value"
-        if not isinstance(behaviour, ConstantInt) or not 1 <= behaviour.value <= 8:
+        if not isinstance(behaviour, ConstantInt) or not 1 <= behaviour.value <= len(_BEHAVIOURS):
             return f"the module flag '{key}' has no known behaviour"
-        if behaviour.value in (3, 5, 6) and not isinstance(flag.operands[2], MDNode):
+        how = _BEHAVIOURS[behaviour.value - 1]
+        if how in ("require", "append", "append unique") and not isinstance(flag.operands[2], MDNode):
             return f"the module flag '{key}' needs a node as its value"
-        if behaviour.value >= 7 and not isinstance(flag.value_at(2), ConstantInt):
+        if how in ("max", "min") and not isinstance(flag.value_at(2), ConstantInt):
             return f"the module flag '{key}' needs an integer as its value"
-        if behaviour.value != 3:
+        if how != "require":
             if key in seen:
                 return f"the module flag '{key}' is given twice"
             seen.add(key)

@@ -3,20 +3,10 @@
 from __future__ import annotations
 
 from treadle.formats.bitstream.writer import BitWriter, rotate
-from treadle.formats.pnacl import codes
+from treadle.formats.pnacl import codes, subset
 from treadle.formats.pnacl.intrinsics import ALIGNMENT_ARGUMENT, BY_FULL_NAME
-from treadle.formats.pnacl.subset import (
-    TYPE_NUMBERS,
-    TYPES,
-    initialisers,
-    is_compound,
-    is_pointer_cast,
-    misfits,
-    relocation,
-    uncast,
-)
 from treadle.ir import opcodes as op
-from treadle.ir.constants import Constant, ConstantBytes, ConstantFloat, ConstantInt, ConstantTable, Undef
+from treadle.ir.constants import Constant, ConstantBytes, ConstantFloat, ConstantInt, ConstantTable, Undef, as_int
 from treadle.ir.module import Function, GlobalValue, GlobalVariable, Module
 from treadle.ir.types import DOUBLE, FLOAT, I32, PTR, VOID, Type, TypeTable
 from treadle.ir.values import Block, Instruction, Value
@@ -24,7 +14,7 @@ from treadle.ir.values import Block, Instruction, Value
 
 def write_pexe(module: Module, local_names: bool = False) -> bytes:
     """The module as a pexe. `local_names` keeps the names of arguments, instructions and blocks."""
-    for error in misfits(module):
+    for error in subset.misfits(module):
         raise error
     functions = [each for each in module.functions() if each.name in BY_FULL_NAME or not each.name.startswith("llvm.")]
     variables = module.variables()
@@ -59,7 +49,7 @@ def _takes_alignment(callee: Value) -> bool:
 
 
 def _signature(type: Type) -> list[int]:
-    return [TYPE_NUMBERS[part] for part in [type.element, *type.fields]]
+    return [subset.TYPE_NUMBERS[part] for part in [type.element, *type.fields]]
 
 
 def _write_declarations(bits: BitWriter, functions: list[Function]) -> None:
@@ -69,15 +59,15 @@ def _write_declarations(bits: BitWriter, functions: list[Function]) -> None:
     for function in functions:
         signature = _signature(function.value_type)
         if _takes_alignment(function):
-            signature.insert(1 + ALIGNMENT_ARGUMENT, TYPE_NUMBERS[I32])
-        number = signatures.setdefault(tuple(signature), len(TYPES) + len(signatures))
+            signature.insert(1 + ALIGNMENT_ARGUMENT, subset.TYPE_NUMBERS[I32])
+        number = signatures.setdefault(tuple(signature), len(subset.TYPES) + len(signatures))
         linkage = codes.INTERNAL if function.is_local else codes.EXTERNAL
         records.append([number, 0, int(function.is_declaration), linkage])
     bits.enter(codes.TYPES_BLOCK)
-    bits.record(codes.TYPE_COUNT, [len(TYPES) + len(signatures)])
-    for type in TYPES:
+    bits.record(codes.TYPE_COUNT, [len(subset.TYPES) + len(signatures)])
+    for type in subset.TYPES:
         if type.is_vector:
-            bits.record(codes.VECTOR_TYPE, [type.count, TYPE_NUMBERS[type.element]])
+            bits.record(codes.VECTOR_TYPE, [type.count, subset.TYPE_NUMBERS[type.element]])
         elif type.is_int:
             bits.record(codes.INTEGER_TYPE, [type.bits])
         else:
@@ -91,11 +81,11 @@ def _write_declarations(bits: BitWriter, functions: list[Function]) -> None:
 
 def _write_variable(bits: BitWriter, variable: GlobalVariable, ids: dict[Value, int]) -> None:
     bits.record(codes.VARIABLE, [variable.align.bit_length(), int(variable.is_constant)])
-    parts = initialisers(variable)
-    if is_compound(variable.value_type):
+    parts = subset.initialisers(variable)
+    if subset.is_compound(variable.value_type):
         bits.record(codes.COMPOUND, [len(parts)])
     for part in parts:
-        address = relocation(part)
+        address = subset.relocation(part)
         if address is not None:
             bits.record(codes.RELOCATION, [ids[address[0]], address[1]] if address[1] else [ids[address[0]]])
         elif isinstance(part, ConstantBytes):
@@ -121,7 +111,7 @@ class _BodyWriter:
 
     def write(self, function: Function, local_names: bool) -> None:
         bits = self._bits
-        instructions = [inst for inst in function.instructions() if not is_pointer_cast(inst)]
+        instructions = [inst for inst in function.instructions() if not subset.is_pointer_cast(inst)]
         for block in function.blocks():
             self._blocks[block] = len(self._blocks)
         bits.enter(codes.FUNCTION_BLOCK)
@@ -151,7 +141,7 @@ class _BodyWriter:
 
     def _frozen(self, operand: Value) -> Value:
         """The value that stands for an operand in the file."""
-        value = uncast(operand)
+        value = subset.uncast(operand)
         if isinstance(value, Undef):
             return self._constants.undef(I32 if value.type is PTR else value.type)
         if isinstance(value, ConstantInt):
@@ -179,7 +169,7 @@ class _BodyWriter:
         bits = self._bits
         bits.enter(codes.CONSTANTS_BLOCK)
         for type, constants in by_type.items():
-            bits.record(codes.SET_TYPE, [TYPE_NUMBERS[type]])
+            bits.record(codes.SET_TYPE, [subset.TYPE_NUMBERS[type]])
             for constant in constants:
                 self._number(constant)
                 if isinstance(constant, ConstantInt):
@@ -195,13 +185,13 @@ class _BodyWriter:
         number = self._global_ids[value] if isinstance(value, GlobalValue) else self._ids[value]
         if number >= self._next and value not in self._announced:
             self._announced.add(value)
-            self._bits.record(codes.FORWARD, [number, TYPE_NUMBERS[value.type]])
+            self._bits.record(codes.FORWARD, [number, subset.TYPE_NUMBERS[value.type]])
         return self._next - number
 
     def _write_instruction(self, inst: Instruction) -> None:
         distances = [self._distance(value) for value in self._operands(inst)]
         if inst.opcode == op.PHI:
-            fields = [TYPE_NUMBERS[inst.type]]
+            fields = [subset.TYPE_NUMBERS[inst.type]]
             for distance, block in zip(distances, inst.incoming, strict=True):
                 fields += [rotate(distance), self._blocks[block]]
             self._bits.record(codes.PHI, fields)
@@ -217,15 +207,14 @@ class _BodyWriter:
         targets = [self._blocks[target] for target in inst.block.successors()]
         if opcode != op.SWITCH:
             return codes.BRANCH, targets + v
-        fields = [TYPE_NUMBERS[operands[0].type], v[0], targets[0], len(targets) - 1]
+        fields = [subset.TYPE_NUMBERS[operands[0].type], v[0], targets[0], len(targets) - 1]
         for case, target in zip(operands[2::2], targets[1:], strict=True):
-            assert isinstance(case, ConstantInt)
-            fields += [1, 1, rotate(case.value), target]
+            fields += [1, 1, rotate(as_int(case).value), target]
         return codes.SWITCH, fields
 
 
 def _operation(inst: Instruction, v: list[int]) -> tuple[int, list[int]]:
-    opcode, type = inst.opcode, TYPE_NUMBERS[inst.type]
+    opcode, type = inst.opcode, subset.TYPE_NUMBERS[inst.type]
     if op.is_binary(opcode):
         return codes.BINARY, [*v, codes.OPERATOR_NUMBERS[opcode]]
     if op.is_cast(opcode):
@@ -242,7 +231,7 @@ def _operation(inst: Instruction, v: list[int]) -> tuple[int, list[int]]:
         return codes.STORE, [v[1], v[0], inst.align.bit_length()]
     if opcode != op.CALL:
         return codes.EXTRACT if opcode == op.EXTRACT_ELEMENT else codes.INSERT, v
-    callee, is_tail = uncast(inst.callee), 1 if inst.flags & op.TAIL else 0
+    callee, is_tail = subset.uncast(inst.callee), 1 if inst.flags & op.TAIL else 0
     if isinstance(callee, Function) and _signature(callee.value_type) == _signature(inst.source_type):
         return codes.CALL, [is_tail, v[-1], *v[:-1]]
     return codes.INDIRECT_CALL, [is_tail, v[-1], type, *v[:-1]]

@@ -31,6 +31,8 @@ CASTS: Final = {
     "PtrCastToGeneric": op.ADDRSPACECAST, "GenericCastToPtr": op.ADDRSPACECAST,
 }  # fmt: skip
 
+ACCESS_CHAINS: Final = ("AccessChain", "InBoundsAccessChain", "PtrAccessChain", "InBoundsPtrAccessChain")
+
 OPERATOR_NAMES: Final = {opcode: name for name, opcode in reversed([*BINARY.items(), *CASTS.items()])} | {
     op.TRUNC: "UConvert", op.FPTRUNC: "FConvert", op.PTRTOADDR: "ConvertPtrToU", op.FNEG: "FNegate",
 }  # fmt: skip
@@ -86,3 +88,9 @@ EXTENSIONS: Final = (
 
 WIDTHS: Final = [8, 16, 32, 64]
 VECTOR_LENGTHS: Final = (2, 3, 4, 8, 16)
+
+# The bits of a function's control.
+INLINE: Final = 1
+DO_NOT_INLINE: Final = 2
+ONLY_READS: Final = 4
+NO_MEMORY: Final = 8

@@ -40,15 +40,10 @@ def replace_variables(module: Module, call: Callable[[Builder, Builtin], Value])
 def are_only_read(module: Module) -> bool:
     """Whether each use of a built-in variable is a load of it, or of its elements."""
     for variable in _builtins(module):
-        pointers: list[Value] = [variable]
-        for pointer in pointers:
-            for user in [use.user for use in pointer.uses]:
-                if user.opcode == op.GEP or user.opcode == op.ADDRSPACECAST:
-                    pointers.append(user)
-                elif isinstance(user, Instruction) and (
-                    user.opcode != op.LOAD or user.type.scalar is not variable.value_type.scalar
-                ):
-                    return False
+        for use in variable.uses_through_offsets():
+            is_read = use.user.opcode == op.LOAD and use.user.type.scalar is variable.value_type.scalar
+            if isinstance(use.user, Instruction) and not is_read:
+                return False
     return True
 
 

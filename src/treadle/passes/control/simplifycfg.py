@@ -16,17 +16,7 @@ from treadle.ir.values import Block, Instruction, Value
 from treadle.passes.control.if_conversion import convert_to_selects, merge_conditions
 from treadle.passes.control.jump_threading import thread_edges
 from treadle.passes.manager import Context, Pass
-from treadle.passes.utilities.cfg import (
-    delete_blocks,
-    fold_constant_branches,
-    has_phis,
-    is_crowded,
-    is_plain_branch,
-    redirect,
-    remove_unreachable,
-    replace_terminator,
-    taken_successor,
-)
+from treadle.passes.utilities import cfg
 from treadle.passes.utilities.edits import erase_if_unused
 from treadle.passes.utilities.ssa import promote
 
@@ -38,8 +28,8 @@ _MAX_SHORT_JOIN: Final = 8  # instructions in a block that is merged out of turn
 def simplify_cfg(function: Function, context: Context) -> bool:
     if function.first is function.last:
         return False
-    changed = fold_constant_branches(function.blocks())
-    changed |= remove_unreachable(function)
+    changed = cfg.fold_constant_branches(function.blocks())
+    changed |= cfg.remove_unreachable(function)
     for _ in range(_MAX_ROUNDS):
         if not _Round(function, context).run():
             break
@@ -67,15 +57,15 @@ class _Round:
                     break
                 changed = True
         if changed:
-            remove_unreachable(self.function)
+            cfg.remove_unreachable(self.function)
             if self.slots:
                 promote(self.function, self.slots)
         return changed
 
     def _remove_if_dead(self, block: Block) -> bool:
-        if block.uses or block is self.function.first or any(is_crowded(each) for each in block.successors()):
+        if block.uses or block is self.function.first or any(cfg.is_crowded(each) for each in block.successors()):
             return False
-        delete_blocks([block])
+        cfg.delete_blocks([block])
         return True
 
     def _shorten(self, block: Block) -> bool:
@@ -108,7 +98,7 @@ class _Round:
             return False
         targets = dict.fromkeys(successor.successors())
         for target in targets:
-            if is_crowded(target):
+            if cfg.is_crowded(target):
                 return False
         for phi in successor.phis():
             value = phi.operands[0]
@@ -131,20 +121,20 @@ class _Round:
         target = branch.operands[0]
         if block.first_non_phi() is not branch or not block.uses or not isinstance(target, Block):
             return False
-        if block in self.heads or target in self.heads or target is block or is_crowded(target) or is_crowded(block):
+        if target is block or any(each in self.heads or cfg.is_crowded(each) for each in [block, target]):
             return False
         if block.is_address_taken() or not _phis_only_pass_through(block, target):
             return False
         sources = dict.fromkeys(block.predecessors())
-        if not all(is_plain_branch(source.terminator) for source in sources):
+        if not all(cfg.is_plain_branch(source.terminator) for source in sources):
             return False
         phis = target.phis()
         arriving = {source: [_value_through(phi, block, source) for phi in phis] for source in sources}
         movable = [source for source in sources if _agrees(phis, source, arriving[source])]
-        if len(movable) < len(sources) and (has_phis(block) or not movable):
+        if len(movable) < len(sources) and (cfg.has_phis(block) or not movable):
             return False
         for source in movable:
-            for _ in range(redirect(source, block, target)):
+            for _ in range(cfg.redirect(source, block, target)):
                 for phi, value in zip(phis, arriving[source], strict=True):
                     phi.add_incoming(value, source)
         self._remove_if_dead(block)
@@ -191,14 +181,14 @@ def _fold_terminator(block: Block) -> bool:
         return False
     condition, operands = terminator.operands[0], terminator.operands
     if isinstance(condition, ConstantInt):
-        replace_terminator(block, op.BR, [taken_successor(terminator, condition)])
+        cfg.replace_terminator(block, op.BR, [cfg.taken_successor(terminator, condition)])
     elif terminator.opcode == op.SWITCH:
         if not _simplify_switch(block, terminator):
             return False
     elif operands[1] is operands[2] or _never_runs(operands[2]):
-        replace_terminator(block, op.BR, [operands[1]])
+        cfg.replace_terminator(block, op.BR, [operands[1]])
     elif _never_runs(operands[1]):
-        replace_terminator(block, op.BR, [operands[2]])
+        cfg.replace_terminator(block, op.BR, [operands[2]])
     else:
         return False
     erase_if_unused(condition)
@@ -211,11 +201,11 @@ def _simplify_switch(block: Block, switch: Instruction) -> bool:
     if condition.opcode == op.SELECT:
         test, first, second = condition.operands
         if isinstance(first, ConstantInt) and isinstance(second, ConstantInt):
-            targets = taken_successor(switch, first), taken_successor(switch, second)
+            targets = cfg.taken_successor(switch, first), cfg.taken_successor(switch, second)
             if targets[0] is targets[1]:
-                replace_terminator(block, op.BR, [targets[0]])
+                cfg.replace_terminator(block, op.BR, [targets[0]])
             else:
-                replace_terminator(block, op.COND_BR, [test, targets[0], targets[1]])
+                cfg.replace_terminator(block, op.COND_BR, [test, targets[0], targets[1]])
             return True
     if _never_runs(default):
         default = next((target for target in operands[:2:-2] if not _never_runs(target)), default)
@@ -225,12 +215,12 @@ def _simplify_switch(block: Block, switch: Instruction) -> bool:
         if target is not default and not _never_runs(target):
             cases += operands[index : index + 2]
     if not cases:
-        replace_terminator(block, op.BR, [default])
+        cfg.replace_terminator(block, op.BR, [default])
     elif len(cases) == 2:
         equal = Builder.before(switch).compare(op.EQ, condition, cases[0])
-        replace_terminator(block, op.COND_BR, [equal, cases[1], default])
+        cfg.replace_terminator(block, op.COND_BR, [equal, cases[1], default])
     elif len(cases) < len(operands) - 2:
-        replace_terminator(block, op.SWITCH, [condition, default, *cases])
+        cfg.replace_terminator(block, op.SWITCH, [condition, default, *cases])
     else:
         return False
     return True

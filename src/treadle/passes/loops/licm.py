@@ -57,7 +57,7 @@ class _Hoisting:
         destination: Block | None = None
         loop: Loop | None = innermost
         is_speculative = False
-        while loop is not None and _has_invariant_operands(inst, loop):
+        while loop is not None and all(loop.is_invariant(operand) for operand in inst.operands):
             preheader = self.preheaders.get(loop)
             if preheader is None or not (is_harmless or self._can_leave(inst, loop, is_certain)):
                 break
@@ -96,13 +96,6 @@ def _uses_own_block(inst: Instruction, block: Block) -> bool:
         if isinstance(operand, Instruction) and operand.parent is block:
             return True
     return False
-
-
-def _has_invariant_operands(inst: Instruction, loop: Loop) -> bool:
-    for operand in inst.operands:
-        if not loop.is_invariant(operand):
-            return False
-    return True
 
 
 LICM: Final = Pass("licm", "hoist out of loops what they do not change", hoist_invariants)

@@ -5,22 +5,8 @@ from __future__ import annotations
 from typing import Final
 
 from treadle.analysis.evolution import Evolution
-from treadle.analysis.evolution.expressions import (
-    CONSTANT,
-    PRODUCT,
-    PTRTOINT,
-    SEXT,
-    SMAX,
-    SMIN,
-    SUM,
-    TRUNC,
-    UDIV,
-    UMAX,
-    UMIN,
-    UMIN_SEQ,
-    ZEXT,
-    Expr,
-)
+from treadle.analysis.evolution import expressions as kinds
+from treadle.analysis.evolution.expressions import Expr
 from treadle.analysis.loops import Loop, loops_of
 from treadle.formats.llvm.spelling import Speller
 from treadle.formats.llvm.statements import spell_instruction
@@ -29,9 +15,10 @@ from treadle.ir.constants import wrap
 from treadle.ir.module import Function
 from treadle.ir.values import Instruction
 
-_CASTS: Final = {PTRTOINT: "ptrtoint", TRUNC: "trunc", ZEXT: "zext", SEXT: "sext"}
+_CASTS: Final = {kinds.PTRTOINT: "ptrtoint", kinds.TRUNC: "trunc", kinds.ZEXT: "zext", kinds.SEXT: "sext"}
 _OPERATORS: Final = {
-    SUM: "+", PRODUCT: "*", UDIV: "/u", SMAX: "smax", SMIN: "smin", UMAX: "umax", UMIN: "umin", UMIN_SEQ: "umin_seq",
+    kinds.SUM: "+", kinds.PRODUCT: "*", kinds.UDIV: "/u", kinds.SMAX: "smax", kinds.SMIN: "smin",
+    kinds.UMAX: "umax", kinds.UMIN: "umin", kinds.UMIN_SEQ: "umin_seq",
 }  # fmt: skip
 
 
@@ -43,7 +30,7 @@ class _Report:
 
     def spell(self, expr: Expr) -> str:
         value, loop = expr.value, expr.loop
-        if expr.kind == CONSTANT:
+        if expr.kind == kinds.CONSTANT:
             return str(expr.number) if expr.bits > 1 else "true" if expr.number else "false"
         if value is not None:
             return self.speller.value(value)
@@ -60,7 +47,7 @@ class _Report:
         return "(" + f" {_OPERATORS[expr.kind]} ".join(operands) + ")"
 
     def _typed(self, count: Expr) -> str:
-        return f"{count.type} {self.spell(count)}" if count.kind == CONSTANT else self.spell(count)
+        return f"{count.type} {self.spell(count)}" if count.kind == kinds.CONSTANT else self.spell(count)
 
     def _range(self, expr: Expr, signed: bool) -> str:
         low, high = self.evolution.bounds(expr, signed)

@@ -69,10 +69,6 @@ def split_alloca(alloca: Instruction) -> list[Instruction] | None:
     return splitter.rewrite() if splitter.collect() and splitter.plan() else None
 
 
-def _start_of(piece: _Slice) -> int:
-    return piece.start
-
-
 class _Splitter:
     def __init__(self, alloca: Instruction) -> None:
         self.alloca = alloca
@@ -167,13 +163,17 @@ class _Splitter:
 
     def _group(self, slices: list[_Slice]) -> None:
         parts: list[_Part] = []
-        for piece in sorted(slices, key=_start_of):
+        for piece in sorted(slices, key=lambda each: each.start):
             if parts and piece.start < parts[-1].end:
                 parts[-1].end = max(parts[-1].end, piece.end)
                 parts[-1].slices.append(piece)
             else:
                 parts.append(_Part(piece))
         self.parts, self.starts = parts, [part.start for part in parts]
+
+    def _part_at(self, offset: int) -> int:
+        """The number of the last part that starts by this offset, or -1."""
+        return bisect_right(self.starts, offset) - 1
 
     def _fillers(self) -> list[_Slice] | None:
         """Slices for the bytes that a memcpy reads and no load or store touches."""
@@ -184,7 +184,7 @@ class _Splitter:
         for start, end in sorted([(each.start, each.end) for each in transfers if each.index == 1]):
             at = max(at, start)
             while at < end:
-                number = bisect_right(self.starts, at) - 1
+                number = self._part_at(at)
                 if number >= 0 and at < self.parts[number].end:
                     at = self.parts[number].end
                     continue
@@ -219,7 +219,7 @@ class _Splitter:
     def _pieces(self, transfer: _Transfer) -> list[tuple[int, _Slice]]:
         """What a transfer touches of each part, with the part's number."""
         found: list[tuple[int, _Slice]] = []
-        for number in range(max(bisect_right(self.starts, transfer.start) - 1, 0), len(self.parts)):
+        for number in range(max(self._part_at(transfer.start), 0), len(self.parts)):
             part = self.parts[number]
             start, end = max(part.start, transfer.start), min(part.end, transfer.end)
             if part.start >= transfer.end:
@@ -264,7 +264,7 @@ class _Splitter:
                 access.replace_uses(whole)
             else:
                 for piece in slices:
-                    if is_read[bisect_right(self.starts, piece.start) - 1]:
+                    if is_read[self._part_at(piece.start)]:
                         stored = access.operands[0]
                         self._write(piece, builder.extract_value(stored, piece.path) if piece.path else stored)
             access.erase()
@@ -279,7 +279,7 @@ class _Splitter:
         written = [piece for access, slices in self.accesses if access.opcode == op.STORE for piece in slices]
         written += [piece for each in self.transfers.values() if each.index == 0 for _, piece in self._pieces(each)]
         for piece in written:
-            number = bisect_right(self.starts, piece.start) - 1
+            number = self._part_at(piece.start)
             part = self.parts[number]
             if piece.end - piece.start < part.end - part.start and not part.type.is_vector:
                 self.patched.add(number)
@@ -290,7 +290,7 @@ class _Splitter:
         for access, slices in self.accesses:
             if access.opcode == op.LOAD:
                 for piece in slices:
-                    is_read[bisect_right(self.starts, piece.start) - 1] = True
+                    is_read[self._part_at(piece.start)] = True
         return is_read
 
     def _rewrite_transfer(self, transfer: _Transfer) -> None:
@@ -313,7 +313,7 @@ class _Splitter:
         call.erase()
 
     def _read(self, piece: _Slice) -> Value:
-        builder, number = self.builder, bisect_right(self.starts, piece.start) - 1
+        builder, number = self.builder, self._part_at(piece.start)
         part, size = self.parts[number], piece.end - piece.start
         value: Value = builder.load(part.type, self.slots[number], 1)
         if size == part.end - part.start:
@@ -329,7 +329,7 @@ class _Splitter:
         return self._convert(value, piece.type)
 
     def _write(self, piece: _Slice, value: Value) -> None:
-        builder, number = self.builder, bisect_right(self.starts, piece.start) - 1
+        builder, number = self.builder, self._part_at(piece.start)
         part, size = self.parts[number], piece.end - piece.start
         if number in self.patched:
             value = builder.unary(op.FREEZE, value)

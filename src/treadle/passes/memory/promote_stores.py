@@ -104,7 +104,7 @@ def _through_slot(group: list[Instruction], start: Block, end: Block) -> Instruc
     builder.loc = store.loc
     builder.store(builder.load(type, slot), address, align)
     for access in group:
-        access.set_operand(1 if access.opcode == op.STORE else 0, slot)
+        access.set_address(slot)
     return slot
 
 

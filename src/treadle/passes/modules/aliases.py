@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Final
 
 from treadle.analysis.pointers import Address
-from treadle.ir import opcodes as op
 from treadle.ir.clone import Cloner
 from treadle.ir.metadata import Location, MDNode, MDValue
 from treadle.ir.module import Function, GlobalAlias, GlobalValue, Module
@@ -48,8 +47,7 @@ def _holder_for(alias: GlobalAlias) -> GlobalValue | None:
 
 def _take_over(holder: GlobalValue, alias: GlobalAlias) -> None:
     module, name = alias.module, alias.name
-    is_cast = holder.type is not alias.type
-    alias.replace_uses(module.constants.expression(op.ADDRSPACECAST, alias.type, [holder]) if is_cast else holder)
+    alias.replace_uses(module.constants.cast_address(holder, alias.type))
     module.remove(alias)
     module.rename(holder, name)
     holder.linkage = alias.linkage

@@ -129,10 +129,7 @@ class _Linker(Importer):
         if self._wins(old, rival):
             target.rename(rival, "")
             winner = self._take(old, old.name)
-            same_space = winner.type is rival.type
-            rival.replace_uses(
-                winner if same_space else target.constants.expression(op.ADDRSPACECAST, rival.type, [winner])
-            )
+            rival.replace_uses(target.constants.cast_address(winner, rival.type))
             target.remove(rival)
         _merge_properties(winner, old, rival)
         return winner
@@ -249,6 +246,6 @@ def _same(first: Metadata | None, second: Metadata | None, depth: int = 8) -> bo
         return len(first.operands) == len(second.operands) and all(_same(x, y, depth - 1) for x, y in pairs)
     if isinstance(first, MDString) and isinstance(second, MDString):
         return first.text == second.text
-    return (
-        first.value is second.value if isinstance(first, MDValue) and isinstance(second, MDValue) else first is second
-    )
+    if isinstance(first, MDValue) and isinstance(second, MDValue):
+        return first.value is second.value
+    return first is second

@@ -10,6 +10,7 @@ from typing import Final
 
 from treadle.analysis.aliasing import Aliasing, Region, writes_in
 from treadle.analysis.dominators import dominators_of
+from treadle.analysis.evolution.guards import conjuncts
 from treadle.ir import opcodes as op
 from treadle.ir import typing_rules
 from treadle.ir.builder import Builder
@@ -84,12 +85,7 @@ class _Numbering:
         holds = branch.operands[1] is block
         truth, falsehood = (TRUE, FALSE) if holds else (FALSE, TRUE)
         condition = branch.operands[0]
-        tests = [condition]
-        if condition.opcode == op.SELECT and condition.operands[2 if holds else 1] is falsehood:
-            tests += [condition.operands[0], condition.operands[1 if holds else 2]]
-        elif condition.opcode == (op.AND if holds else op.OR):
-            tests += condition.operands
-        for test in tests:
+        for test in [condition, *conjuncts(condition, holds)]:
             if not isinstance(test, Constant) and self._known(test, block) is None:
                 self.conditions[test] = (block, truth)
             if isinstance(test, Instruction) and test.opcode == op.ICMP:

@@ -72,13 +72,14 @@ class _Splitting:
             while inst is not None:
                 if inst.opcode == op.GEP:
                     self.order[inst] = len(self.order)
-                    if self._analyse(inst) and _is_accessed(inst):
+                    if self._analyse(inst) and any(use.is_address() for use in inst.uses):
                         accessed.append(inst)
                 inst = inst.next
-        replaced = [gep for gep in accessed if self._rewrite(gep)]
-        for gep in replaced:
+        for gep in accessed:
+            self._rewrite(gep)
+        for gep in accessed:
             erase_if_unused(gep)
-        return bool(replaced)
+        return bool(accessed)
 
     def _analyse(self, gep: Value) -> bool:
         """Says whether the address could be better than it is."""
@@ -151,7 +152,7 @@ class _Splitting:
             return None
         return inner.times(right.value if opcode == op.MUL else 1 << right.value)
 
-    def _rewrite(self, gep: Instruction) -> bool:
+    def _rewrite(self, gep: Instruction) -> None:
         address, total = self.addresses[gep]
         builder, index_type = Builder.before(gep), self.module.layout.index_type(gep.type.space)
         for value, how, scale in sorted(total.terms, key=_age):
@@ -166,7 +167,6 @@ class _Splitting:
                 alike.append(address)
                 self.order[address] = self.order[gep]
         gep.replace_uses(builder.offset(address, total.constant, 0, gep.name))
-        return True
 
     def _available(self, alike: list[Instruction], at: Instruction) -> Instruction | None:
         for other in alike[-_MAX_ALIKE:]:
@@ -185,14 +185,6 @@ def _only_widens(index: Value, value: Value) -> bool:
     if index.opcode == op.SEXT or index.opcode == op.ZEXT:
         return index.operands[0] is value and (not index.flags or is_non_negative(value))
     return index is value
-
-
-def _is_accessed(gep: Instruction) -> bool:
-    for use in gep.uses:
-        opcode = use.user.opcode
-        if op.touches_memory(opcode) and use.index == (1 if opcode == op.STORE else 0):
-            return True
-    return False
 
 
 def _distributes(value: Value, how: int) -> bool:

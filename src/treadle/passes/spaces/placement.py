@@ -20,14 +20,10 @@ def place_variables(module: Module, context: Context) -> bool:
     for old in homeless:
         new = GlobalVariable(module, old.name, old.value_type, spaces.GLOBAL)
         new.linkage, new.align, new.is_constant, new.loc = old.linkage, old.align, old.is_constant, old.loc
-        new.properties, new.metadata, new.comdat, new.attributes = (
-            old.properties,
-            old.metadata,
-            old.comdat,
-            old.attributes,
-        )
+        new.properties, new.metadata = old.properties, old.metadata
+        new.comdat, new.attributes = old.comdat, old.attributes
         new.set_initializer(old.initializer)
-        old.replace_uses(module.constants.expression(op.ADDRSPACECAST, PTR, [new]))
+        old.replace_uses(module.constants.cast_address(new, PTR))
         module.remove(old)
         module.add(new)
     return bool(homeless)
@@ -43,7 +39,7 @@ def place_allocas(function: Function, context: Context) -> bool:
         builder.insert(local)
         for user in alloca.users():
             if user.opcode == op.LOAD or (user.opcode == op.STORE and user.address is alloca):
-                user.set_operand(1 if user.opcode == op.STORE else 0, local)
+                user.set_address(local)
             elif intrinsic_name(user) in LIFETIME_MARKERS:
                 user.erase()
         alloca.replace_with(

@@ -25,15 +25,10 @@ def respace(source: Module, triple: str, spaces: dict[int, int], handles: dict[s
     cloner = _Respacer(source, target, spaces, handles)
     for value in list(source.globals):
         cloner.pin_layout(value)
-    for value in source.globals:
-        cloner.value(value)
-    for name, nodes in source.named_metadata.items():
-        target.named_metadata[name] = [cloner.node(node) for node in nodes]
-    cloner.finish()
-    for function in target.definitions():
-        for inst in function.instructions():
-            if inst.opcode == op.ADDRSPACECAST and inst.type is inst.operands[0].type:
-                inst.replace_with(inst.operands[0])
+    cloner.copy_all(source)
+    for inst in target.instructions():
+        if inst.opcode == op.ADDRSPACECAST and inst.type is inst.operands[0].type:
+            inst.replace_with(inst.operands[0])
     return target
 
 
@@ -102,10 +97,8 @@ class _Respacer(Importer):
             value.align = value.align or self.source.layout.align_of(value.value_type)
         if not isinstance(value, Function):
             return
-        if self.type(value.type).space != self.space_of(value):
-            for use in value.uses:
-                if not op.is_call(use.user.opcode) or use.index != len(use.user.operands) - 1:
-                    raise self._refusal(f"the address of the function {value}")
+        if self.type(value.type).space != self.space_of(value) and value.is_address_taken():
+            raise self._refusal(f"the address of the function {value}")
         for argument in value.arguments if value.is_kernel else []:
             self._require_layout(argument.attributes.type("byval") or argument.type)
         for inst in value.instructions():

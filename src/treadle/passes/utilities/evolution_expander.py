@@ -14,23 +14,8 @@ from typing import Final
 
 from treadle.analysis.dominators import dominators_of
 from treadle.analysis.evolution import Evolution
-from treadle.analysis.evolution.expressions import (
-    CONSTANT,
-    PRODUCT,
-    PTRTOINT,
-    SEXT,
-    SMAX,
-    SMIN,
-    SUM,
-    TRUNC,
-    UDIV,
-    UMAX,
-    UMIN,
-    UMIN_SEQ,
-    UNKNOWN,
-    ZEXT,
-    Expr,
-)
+from treadle.analysis.evolution import expressions as kinds
+from treadle.analysis.evolution.expressions import Expr
 from treadle.analysis.loops import Loop, loops_of
 from treadle.ir import opcodes as op
 from treadle.ir.builder import Builder
@@ -39,8 +24,14 @@ from treadle.ir.types import I8
 from treadle.ir.values import Block, Instruction, Value
 from treadle.passes.utilities.cfg import is_plain_branch
 
-_CASTS: Final = {PTRTOINT: op.PTRTOINT, TRUNC: op.TRUNC, ZEXT: op.ZEXT, SEXT: op.SEXT}
-_EXTREMES: Final = {SMAX: "llvm.smax", SMIN: "llvm.smin", UMAX: "llvm.umax", UMIN: "llvm.umin", UMIN_SEQ: "llvm.umin"}
+_CASTS: Final = {kinds.PTRTOINT: op.PTRTOINT, kinds.TRUNC: op.TRUNC, kinds.ZEXT: op.ZEXT, kinds.SEXT: op.SEXT}
+_EXTREMES: Final = {
+    kinds.SMAX: "llvm.smax",
+    kinds.SMIN: "llvm.smin",
+    kinds.UMAX: "llvm.umax",
+    kinds.UMIN: "llvm.umin",
+    kinds.UMIN_SEQ: "llvm.umin",
+}
 _MAX_CANDIDATES: Final = 8
 _MAX_REUSED: Final = 32  # instructions behind a value that is reused
 _DIVISION_COST: Final = 8
@@ -81,11 +72,11 @@ class EvolutionExpander:
         return self._cost(expr, before, set())
 
     def _cost(self, expr: Expr, before: Instruction, counted: set[Expr]) -> int:
-        if expr.kind <= UNKNOWN or expr in counted or self._existing(expr, before, []) is not None:
+        if expr.kind <= kinds.UNKNOWN or expr in counted or self._existing(expr, before, []) is not None:
             return 0
         counted.add(expr)
         total = max(len(expr.operands) - 1, 1)
-        if expr.kind == UDIV and _shift_for(expr.operands[1]) < 0:
+        if expr.kind == kinds.UDIV and _shift_for(expr.operands[1]) < 0:
             total = _DIVISION_COST
         for operand in expr.operands:
             total += self._cost(operand, before, counted)
@@ -96,7 +87,7 @@ class EvolutionExpander:
         value = expr.value
         if value is not None:
             return value
-        if expr.kind == CONSTANT:
+        if expr.kind == kinds.CONSTANT:
             return self.evolution.function.module.constants.scalar_integer(expr.type, expr.number)
         flagged: list[Instruction] = []
         value = self._existing(expr, before, flagged)
@@ -230,18 +221,18 @@ class EvolutionExpander:
 
     def _compute(self, expr: Expr, before: Instruction) -> Value:
         kind, builder = expr.kind, Builder.before(before)
-        if kind == SUM:
+        if kind == kinds.SUM:
             return self._sum(expr, before)
-        if kind == PRODUCT:
+        if kind == kinds.PRODUCT:
             return self._product(expr, before)
         value = self.expand(expr.operands[0], before)
         if kind in _CASTS:
             return builder.cast(_CASTS[kind], value, expr.type)
-        if kind == UDIV:
+        if kind == kinds.UDIV:
             return self._quotient(value, expr.operands[1], before)
         for operand in expr.operands[1:]:
             other = self.expand(operand, before)
-            if kind == UMIN_SEQ:
+            if kind == kinds.UMIN_SEQ:
                 other = builder.unary(op.FREEZE, other)
             pair = [other, value] if isinstance(value, ConstantInt) else [value, other]
             value = builder.intrinsic(_EXTREMES[kind], [expr.type], pair)
@@ -252,7 +243,7 @@ class EvolutionExpander:
         if shift >= 0:
             return builder.immediate(op.LSHR, dividend, shift)
         value = self.expand(divisor, before)
-        if divisor.kind != CONSTANT:
+        if divisor.kind != kinds.CONSTANT:
             one = builder.integer(value.type, 1)
             value = builder.intrinsic("llvm.umax", [value.type], [builder.unary(op.FREEZE, value), one])
         return builder.binary(op.UDIV, dividend, value)
@@ -260,7 +251,7 @@ class EvolutionExpander:
     def _sum(self, expr: Expr, before: Instruction) -> Value:
         """Adds a constant last, where an access can take it in, and otherwise the term that is settled last."""
         evolution, builder, last = self.evolution, Builder.before(before), expr.operands[0]
-        if last.kind != CONSTANT:
+        if last.kind != kinds.CONSTANT:
             for term in expr.operands:
                 if not term.is_pointer and (last.is_pointer or self._lateness(term) >= self._lateness(last)):
                     last = term
@@ -305,7 +296,7 @@ def _beyond_safe_step(phi: Value, proved: int) -> list[Value]:
 def _shift_for(expr: Expr) -> int:
     """The exponent of a constant power of two, or -1."""
     number = expr.unsigned
-    return number.bit_length() - 1 if expr.kind == CONSTANT and not number & (number - 1) else -1
+    return number.bit_length() - 1 if expr.kind == kinds.CONSTANT and not number & (number - 1) else -1
 
 
 def add(builder: Builder, left: Value, right: Value) -> Value:

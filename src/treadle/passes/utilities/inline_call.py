@@ -4,15 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from treadle.analysis.pointers import (
-    ESCAPES,
-    READ,
-    Address,
-    is_by_value,
-    known_alignment,
-    object_of,
-    usage_of,
-)
+from treadle.analysis import pointers
 from treadle.ir import opcodes as op
 from treadle.ir import types
 from treadle.ir.builder import Builder
@@ -118,8 +110,8 @@ def _pass_by_value(call: Instruction, parameter: Argument, type: Type) -> Value:
     builder, source = Builder.before(call), call.operands[parameter.index]
     layout = builder.module.layout
     align = parameter.attributes.number("align") or layout.align_of(type)
-    source_align = known_alignment(Address(source, layout))
-    if source_align >= align and not usage_of(parameter) & ~READ and _is_unchanged_by(call, source):
+    source_align = pointers.known_alignment(pointers.Address(source, layout))
+    if source_align >= align and not pointers.usage_of(parameter) & ~pointers.READ and _is_out_of_reach(source):
         return source
     slot = new_slot(call.block.function, type, parameter.name, max(align, layout.align_of(type)))
     source_align = max(source_align, call.site.attributes.parameter(parameter.index).number("align"))
@@ -127,12 +119,12 @@ def _pass_by_value(call: Instruction, parameter: Argument, type: Type) -> Value:
     return builder.cast(op.ADDRSPACECAST, slot, parameter.type)
 
 
-def _is_unchanged_by(call: Instruction, pointer: Value) -> bool:
+def _is_out_of_reach(pointer: Value) -> bool:
     """Whether the callee has no way to write this memory. Passing it in any way but `byval` would be an escape."""
-    base = object_of(pointer)
+    base = pointers.object_of(pointer)
     if isinstance(base, GlobalVariable):
         return base.is_constant
-    return base is not None and (base.opcode == op.ALLOCA or is_by_value(base)) and not usage_of(base) & ESCAPES
+    return base is not None and pointers.is_in_frame(base) and not pointers.usage_of(base) & pointers.ESCAPES
 
 
 class _BodyCloner(Cloner):

@@ -24,16 +24,11 @@ class AmdgpuInfo(TargetInfo):
         self.is_gpu = True
         self.flat_space = 0
         self.fuses_scaling = True
+        self.immediate_bits = self.register_bits = 32
 
     def is_legal_address(self, space: int, has_global: bool, offset: int, has_base: bool, scale: int) -> bool:
         least, limit = _OFFSETS.get(space, (0, 1))
         return not has_global and least <= offset < limit and (scale == 0 or (scale == 1 and not has_base))
 
-    def is_legal_immediate(self, value: int) -> bool:
-        return -(1 << 31) <= value < 1 << 31
-
     def is_truncation_free(self, source: Type, target: Type) -> bool:
         return target.bits % 32 == 0
-
-    def registers_for(self, bits: int) -> int:
-        return (bits + 31) // 32

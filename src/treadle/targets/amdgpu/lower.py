@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from treadle.ir import opcodes as op
-from treadle.ir.attributes import Attributes
+from treadle.ir.attributes import STRING, Attributes
 from treadle.ir.gpu import spaces
 from treadle.ir.gpu.builtins import WARP_SIZE
 from treadle.ir.gpu.launches import most_threads, required_threads
@@ -35,11 +35,8 @@ def _amdgcn(c: Call, name: str, *arguments: Term | int) -> Term:
 
 def _ocml(c: Call, name: str, *operands: Term) -> Term:
     def call(*x: Term) -> Term:
-        return c.external(
-            f"__ocml_{name}_f{x[0].bits}",
-            x[0].type,
-            [each.resized(32, True) if each.type.is_int else each for each in x],
-        )
+        arguments = [each.resized(32, True) if each.type.is_int else each for each in x]
+        return c.external(f"__ocml_{name}_f{x[0].bits}", x[0].type, arguments)
 
     if operands[0].bits > 64:
         raise c.refusal(f"has no equal in AMDGPU IR at the type {operands[0].type}")
@@ -140,7 +137,7 @@ def _lower_kernel(kernel: Function) -> None:
     exact, most = required_threads(kernel), most_threads(kernel)
     if exact or most:
         threads = math.prod(exact or most)
-        kernels.set_attribute(kernel, "amdgpu-flat-work-group-size", f"{threads if exact else 1},{threads}")
+        kernel.add_attribute(STRING + "amdgpu-flat-work-group-size", f"{threads if exact else 1},{threads}")
     for argument in kernel.arguments:
         type = argument.attributes.type("byval")
         if type is not None:

@@ -23,8 +23,7 @@ class AmdgpuTarget(Target):
     def emit(self, module: Module) -> Program:
         processor = self.options.processor
         for function in module.definitions() if processor else []:
-            chosen = function.attributes.function.adding(STRING + "target-cpu", processor)
-            function.attributes = function.attributes.with_function(chosen)
+            function.add_attribute(STRING + "target-cpu", processor)
         return Program(processor, write_bitcode(module, 22))
 
 

@@ -72,20 +72,19 @@ def restyle(module: Module, kernel_convention: str, convention: str, scopes: dic
             )
         function.attributes = _without_vendors(function.attributes)
         function.metadata = [each for each in function.metadata if each[0] in ("dbg", "reqd_work_group_size")]
-    for function in module.definitions():
-        for inst in function.instructions():
-            atomic = inst.atomic
-            if atomic is not None:
-                scope = scope_of(atomic, inst.loc)
-                if scope not in scopes:
-                    raise UnsupportedError(f"the scope '{atomic.scope}' has no equal there", inst.loc.place())
-                inst.atomic = Atomicity(atomic.ordering, scopes[scope], atomic.failure)
-            elif inst.opcode == op.CALL:
-                if isinstance(inst.callee, InlineAsm):
-                    raise UnsupportedError("this inline assembly cannot be moved to another target", inst.loc.place())
-                callee = called_function(inst)
-                kind = convention if callee is None else callee.convention
-                inst.site = CallSite(_without_vendors(inst.site.attributes), kind, inst.site.bundles)
+    for inst in module.instructions():
+        atomic = inst.atomic
+        if atomic is not None:
+            scope = scope_of(atomic, inst.loc)
+            if scope not in scopes:
+                raise UnsupportedError(f"the scope '{atomic.scope}' has no equal there", inst.loc.place())
+            inst.atomic = Atomicity(atomic.ordering, scopes[scope], atomic.failure)
+        elif inst.opcode == op.CALL:
+            if isinstance(inst.callee, InlineAsm):
+                raise UnsupportedError("this inline assembly cannot be moved to another target", inst.loc.place())
+            callee = called_function(inst)
+            kind = convention if callee is None else callee.convention
+            inst.site = CallSite(_without_vendors(inst.site.attributes), kind, inst.site.bundles)
 
 
 def _without_vendors(attributes: AttributeList) -> AttributeList:
@@ -100,10 +99,6 @@ def state_required_size(kernel: Function) -> None:
     if sizes := required_threads(kernel):
         node = MDNode([MDValue(kernel.module.constants.integer(I32, size)) for size in sizes])
         kernel.metadata.append(("reqd_work_group_size", node))
-
-
-def set_attribute(function: Function, key: str, value: str) -> None:
-    function.attributes = function.attributes.with_function(function.attributes.function.adding(STRING + key, value))
 
 
 def retype(argument: Argument, type: Type, attributes: Attributes, restore: Callable[[Builder], Value]) -> None:
@@ -125,8 +120,7 @@ def add_parameter(kernel: Function, type: Type) -> Argument:
 def _mend_signature(kernel: Function) -> None:
     if any(called_function(user) is kernel for user in kernel.users()):
         raise UnsupportedError(f"the kernel {kernel} calls itself", kernel.loc.place())
-    kernel.value_type = kernel.module.types.function(kernel.result_type, [each.type for each in kernel.arguments])
-    kernel.attributes = kernel.attributes.with_function(kernel.attributes.function.without("memory"))
+    kernel.mend_signature()
 
 
 def move_to_space(argument: Argument, space: int, attributes: Attributes) -> None:
@@ -147,10 +141,9 @@ def give_everything_a_space(module: Module) -> None:
             if type is not None and not function.is_declaration:
                 copy_pointee(argument, type)
         function.attributes = _by_plain_pointer(function.attributes)
-    for function in module.definitions():
-        for inst in function.instructions():
-            if inst.opcode == op.CALL:
-                inst.site = inst.site.with_attributes(_by_plain_pointer(inst.site.attributes))
+    for inst in module.instructions():
+        if inst.opcode == op.CALL:
+            inst.site = inst.site.with_attributes(_by_plain_pointer(inst.site.attributes))
     run(module, PLACE_VARIABLES, PLACE_ALLOCAS)
 
 

@@ -6,11 +6,10 @@ from typing import Final, final
 
 from treadle.errors import LimitError
 from treadle.formats.pnacl.subset import refusal
-from treadle.ir import opcodes as op
 from treadle.ir.constants import Constant, as_constant
 from treadle.ir.layout import align_up
 from treadle.ir.memory_image import Image
-from treadle.ir.module import Function, GlobalVariable, Module
+from treadle.ir.module import GlobalVariable, Module
 from treadle.ir.types import I32, PTR, Type
 from treadle.ir.values import Value
 from treadle.targets.pnacl_sandbox import interface
@@ -28,7 +27,7 @@ class Addresses:
         self._module = module
         self._longer: dict[tuple[Type, ...], int] = {}
         self.of: dict[Value, int] = {}
-        self._functions = [function for function in module.functions() if _is_address_taken(function)]
+        self._functions = [function for function in module.functions() if function.is_address_taken()]
         for function in self._functions:
             self.of[function] = HOST_SLOTS + len(self.of)
         variables = module.variables()
@@ -87,10 +86,3 @@ class Addresses:
 
 def _contents(variable: GlobalVariable) -> Constant:
     return as_constant(variable.operands[0])
-
-
-def _is_address_taken(function: Function) -> bool:
-    for use in function.uses:
-        if use.user.opcode != op.CALL or use.index != len(use.user.operands) - 1:
-            return True
-    return False

@@ -7,7 +7,7 @@ from typing import final
 from treadle.formats.pnacl.intrinsics import ORDERINGS, RMW_OPERATIONS
 from treadle.ir import opcodes as op
 from treadle.ir import types
-from treadle.ir.constants import FALSE, TRUE, ConstantInt
+from treadle.ir.constants import FALSE, TRUE, ConstantInt, as_int
 from treadle.ir.layout import DataLayout
 from treadle.ir.module import Function
 from treadle.ir.types import I32, I64, PTR, VOID
@@ -28,11 +28,6 @@ def confine(function: Function, addresses: Addresses, layout: DataLayout) -> Non
             confiner.rewrite(inst)
 
 
-def _number(value: Value) -> int:
-    assert isinstance(value, ConstantInt)
-    return value.value
-
-
 @final
 class _Confiner:
     def __init__(
@@ -47,7 +42,7 @@ class _Confiner:
         opcode, checks = inst.opcode, self._checks
         self._make.move_before(inst)
         if opcode == op.LOAD or opcode == op.STORE:
-            inst.set_operand(len(inst.operands) - 1, checks.pointer_for_access(inst.address))
+            inst.set_address(checks.pointer_for_access(inst.address))
             inst.align = 1  # or a vector could be moved by an instruction that insists on more
             if opcode == op.LOAD and not inst.uses:  # it can still be a wild access
                 inst.flags = op.VOLATILE
@@ -164,11 +159,12 @@ class _Confiner:
     def _atomic(self, call: Instruction, name: str) -> Value | None:
         make, operands, checks = self._make, call.operands, self._checks
         if name == "is.lock.free":
-            return TRUE if _number(operands[0]) in (1, 2, 4, 8) else FALSE
+            return TRUE if as_int(operands[0]).value in (1, 2, 4, 8) else FALSE
         if name == "fence" or name == "fence.all":
-            make.fence(Atomicity(max(ORDERINGS[_number(operands[0])], op.ACQUIRE) if name == "fence" else op.SEQ_CST))
+            order = max(ORDERINGS[as_int(operands[0]).value], op.ACQUIRE) if name == "fence" else op.SEQ_CST
+            make.fence(Atomicity(order))
             return None
-        order = ORDERINGS[_number(operands[-2])]
+        order = ORDERINGS[as_int(operands[-2]).value]
         pointer = checks.pointer_for_access(operands[0 if name == "load" or name == "cmpxchg" else 1])
         if name == "load":
             return make.load(call.type, pointer, 0, 0, Atomicity(order))
@@ -176,7 +172,7 @@ class _Confiner:
             make.store(operands[0], pointer, 0, 0, Atomicity(order))
             return None
         if name == "rmw":
-            return make.atomic_rmw(RMW_OPERATIONS[_number(operands[0])], pointer, operands[2], Atomicity(order))
+            return make.atomic_rmw(RMW_OPERATIONS[as_int(operands[0]).value], pointer, operands[2], Atomicity(order))
         assert name == "cmpxchg", name
-        atomicity = Atomicity(ORDERINGS[_number(operands[3])], "", order)
+        atomicity = Atomicity(ORDERINGS[as_int(operands[3]).value], "", order)
         return make.extract_value(make.cmpxchg(pointer, operands[1], operands[2], atomicity), [0])

@@ -6,7 +6,7 @@ from typing import Final, final
 
 from treadle.ir import opcodes as op
 from treadle.ir.attributes import NO_ATTRIBUTE_LIST, NO_ATTRIBUTES
-from treadle.ir.constants import ConstantInt
+from treadle.ir.constants import ConstantInt, as_int
 from treadle.ir.layout import DataLayout, align_up
 from treadle.ir.module import Function, intrinsic_name
 from treadle.ir.types import I8, I32, I64, PTR, VOID
@@ -49,8 +49,7 @@ class Frame:
         make, size, align = self._checks.make, 0, 1
         offsets: list[int] = []
         for alloca in allocas:
-            count = alloca.operands[0]
-            assert isinstance(count, ConstantInt)
+            count = as_int(alloca.operands[0])
             offsets.append(align_up(size, alloca.align))
             size, align = offsets[-1] + max(count.unsigned * self._size(alloca), 1), max(align, alloca.align)
         start = self._push(stack, make.integer(I64, min(size, interface.SPACE)), align)

@@ -36,10 +36,8 @@ def join_barriers(module: Module, context: Context) -> bool:
     kernels = [each for each in module.definitions() if each.attributes.function.string(MAY_PART) is not None]
     if barrier is None or not kernels:
         return False
-    graph, waiting = CallGraph(module), {user.block.function for user in barrier.users()}
-    for function in graph.order:
-        if any(callee in waiting for callee in graph.callees[function]):
-            waiting.add(function)
+    graph = CallGraph(module)
+    waiting = graph.with_callers({user.block.function for user in barrier.users()})
     for kernel in [each for each in kernels if each in waiting]:
         changed = True
         _inline(kernel, {each for each in waiting if each not in graph.recursive})
@@ -70,12 +68,8 @@ def _make_rounds(kernel: Function, barrier: Function, waits: list[Instruction]) 
     for block in kernel.blocks()[1:]:
         demote_escaping(block, slots)
     ends = [block for block in kernel.blocks() if block.terminator.opcode == op.RET]
-    state, start, meet, done = (
-        new_slot(kernel, I32, "resume"),
-        kernel.add_block(),
-        kernel.add_block(),
-        kernel.add_block(),
-    )
+    state = new_slot(kernel, I32, "resume")
+    start, meet, done = kernel.add_block(), kernel.add_block(), kernel.add_block()
 
     make = _reopened(kernel.entry)
     make.store(make.i32(0), ended, atomic=atomic)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from typing import Final
 
+from treadle.analysis.pointers import is_by_value
+from treadle.formats.spirv import spaces
 from treadle.ir import opcodes as op
 from treadle.ir.module import Function, called_function
-from treadle.ir.values import Argument, Block, Instruction, Value
+from treadle.ir.values import Block, Instruction, Value
 
 _SAME_FOR_ALL: Final = ("_Z12get_group_idj", "_Z14get_local_sizej", "_Z14get_num_groupsj")
-_SHARED_SPACES: Final = (1, 2, 3)
+_SHARED_SPACES: Final = (spaces.GLOBAL, spaces.CONSTANT, spaces.LOCAL)
 
 
 def divergent_blocks(kernel: Function) -> set[Block]:
@@ -34,27 +36,18 @@ def divergent_blocks(kernel: Function) -> set[Block]:
 def _varies(inst: Instruction) -> bool:
     """Whether it may differ between work-items that give it the same operands."""
     if inst.opcode == op.LOAD and inst.is_plain_access():
-        return inst.address.type.space not in _SHARED_SPACES and not _is_by_value(inst.address)
+        return inst.address.type.space not in _SHARED_SPACES and not _is_from_the_host(inst.address)
     if inst.opcode == op.CALL:
         callee = called_function(inst)
         return callee is None or not (callee.name in _SAME_FOR_ALL or callee.name.startswith("llvm."))
     return inst.opcode == op.LOAD or inst.atomic is not None
 
 
-def _is_by_value(address: Value) -> bool:
+def _is_from_the_host(address: Value) -> bool:
     """Whether it is in a structure that the host passed, and that is only read."""
     while address.opcode == op.GEP or address.opcode == op.ADDRSPACECAST:
         address = address.operands[0]
-    if not isinstance(address, Argument) or not address.attributes.has("byval"):
-        return False
-    pointers: list[Value] = [address]
-    for pointer in pointers:
-        for user in pointer.users():
-            if user.opcode == op.GEP or user.opcode == op.ADDRSPACECAST:
-                pointers.append(user)
-            elif user.opcode != op.LOAD:
-                return False
-    return True
+    return is_by_value(address) and all(use.user.opcode == op.LOAD for use in address.uses_through_offsets())
 
 
 def _between(branch: Block, join: Block | None) -> list[Block]:

@@ -84,8 +84,7 @@ def _retype(old: Argument, type: Type, attributes: Attributes) -> Value:
         return old
     new = kernel.arguments[old.index] = Argument(type, kernel, old.index)
     new.name = old.name
-    kernel.value_type = kernel.module.types.function(kernel.result_type, [each.type for each in kernel.arguments])
-    kernel.attributes = kernel.attributes.with_function(kernel.attributes.function.without("memory"))
+    kernel.mend_signature()
     return new
 
 

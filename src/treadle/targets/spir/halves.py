@@ -13,7 +13,8 @@ from treadle.ir import opcodes as op
 from treadle.ir.builder import Builder
 from treadle.ir.constants import ConstantExpr
 from treadle.ir.module import Module
-from treadle.ir.types import DOUBLE, FLOAT, HALF, I16, VOID, Type
+from treadle.ir.types import DOUBLE, FLOAT, HALF, I16, VOID
+from treadle.ir.typing_rules import accessed_type
 from treadle.ir.values import Instruction, Value
 from treadle.passes.manager import Context, Pass
 
@@ -25,7 +26,7 @@ def use_half_buffers(module: Module, context: Context) -> bool:
             return False
         for inst in function.instructions():
             if inst.opcode == op.LOAD or inst.opcode == op.STORE:
-                if _moved(inst).scalar is HALF:
+                if accessed_type(inst).scalar is HALF:
                     accesses.append(inst)
                     if not _is_plain(inst):
                         return False
@@ -38,13 +39,9 @@ def use_half_buffers(module: Module, context: Context) -> bool:
     return bool(accesses)
 
 
-def _moved(access: Instruction) -> Type:
-    return access.type if access.opcode == op.LOAD else access.operands[0].type
-
-
 def _is_plain(access: Instruction) -> bool:
-    type = _moved(access)
-    is_simple = access.atomic is None and not access.flags & op.VOLATILE and access.align >= 2
+    type = accessed_type(access)
+    is_simple = access.is_plain_access() and access.align >= 2
     is_made = access.opcode == op.LOAD or not isinstance(access.operands[0], ConstantExpr)
     return is_simple and is_made and (type is HALF or type.count in VECTOR_LENGTHS)
 

@@ -73,11 +73,8 @@ class _Retyper:
 
     def _seed_builtin(self, function: Function) -> None:
         table, (name, codes), friendly = self.module.types, opencl_name(function), builtin_declared(function)
-        rows = [
-            row
-            for row in rows_named(name)
-            if row.parameters.endswith("*") or len(row.parameters) == len(function.arguments)
-        ]
+        count = len(function.arguments)
+        rows = [row for row in rows_named(name) if row.parameters.endswith("*") or len(row.parameters) == count]
         if friendly is None and not rows and name != handles.SAMPLER_INITIALISER:
             return
         instruction = friendly.name if friendly is not None else rows[0].instruction if rows else ""
@@ -103,7 +100,7 @@ class _Retyper:
             if type is not None and call.type.is_pointer:
                 self.found.setdefault(call, type)
             for at, each in wanted.items():
-                if each is not None and at < len(function.arguments):
+                if each is not None and at < count:
                     self._seed_argument(call, at, each)
 
     def _seed_argument(self, call: Instruction, at: int, type: Type) -> None:
@@ -144,7 +141,7 @@ class _Retyper:
 
     def _links(self) -> dict[Value, list[Value]]:
         pairs: list[tuple[Value, Value | None]] = []
-        for inst in [inst for function in self.module.definitions() for inst in function.instructions()]:
+        for inst in self.module.instructions():
             for target, at in self._copies(inst):
                 if not isinstance(inst.operands[at], Constant) and inst.operands[at].opcode != op.ALLOCA:
                     pairs.append((inst.operands[at], target))
@@ -181,7 +178,7 @@ class _Retyper:
                     function.attributes = function.attributes.with_parameter(argument.index, NO_ATTRIBUTES)
         for call in self.calls:
             self._retype_call(call)
-        for inst in [inst for function in self.module.definitions() for inst in function.instructions()]:
+        for inst in self.module.instructions():
             for target, at in self._copies(inst):
                 if target in self.found and inst.operands[at].type is not self.found[target]:
                     inst.set_operand(at, self._constant(inst.operands[at], self.found[target], inst))

@@ -48,6 +48,7 @@ class SpirInfo(Legality):
         self.is_gpu = True
         self.flat_space = spaces.GENERIC
         self.fuses_scaling = True
+        self.immediate_bits = self.register_bits = 32
         self.widths = WIDTHS
         self.access_bytes = 16
         self.needs_alignment = False
@@ -69,12 +70,6 @@ class SpirInfo(Legality):
 
     def is_legal_address(self, space: int, has_global: bool, offset: int, has_base: bool, scale: int) -> bool:
         return int(has_global) + int(has_base) + int(scale != 0) <= 1 and scale in (0, 1) and abs(offset) < 1 << 23
-
-    def is_legal_immediate(self, value: int) -> bool:
-        return -(1 << 31) <= value < 1 << 31
-
-    def registers_for(self, bits: int) -> int:
-        return (bits + 31) // 32
 
     def holds(self, vector: Type) -> bool:
         element = vector.element

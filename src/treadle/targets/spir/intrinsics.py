@@ -28,7 +28,7 @@ def has_own_lowering(name: str, call: Instruction, info: SpirInfo) -> bool:
 
 
 def lower_intrinsic(make: Expander, full_name: str, call: Instruction, info: SpirInfo) -> Value:
-    name, type, given = full_name[5:], call.type, call.arguments()
+    name, type, given = full_name.removeprefix("llvm."), call.type, call.arguments()
     if name == "is.constant":
         return TRUE if isinstance(given[0], Constant) and not given[0].tracked else FALSE
     if name == "assume" or name == "expect":

@@ -11,11 +11,12 @@ from typing import Final
 from treadle.analysis.pointers import COPIES, FILLS
 from treadle.errors import LimitError, UnsupportedError
 from treadle.ir import opcodes as op
-from treadle.ir.constants import Constant, ConstantInt, Undef
+from treadle.ir.constants import Constant, ConstantInt, Undef, as_int
 from treadle.ir.expander import Expander
 from treadle.ir.limits import MAX_COMPILED_INTEGER_BITS
 from treadle.ir.module import Function, intrinsic_name
 from treadle.ir.types import I1, I8, I32, VOID, Type
+from treadle.ir.typing_rules import accessed_type
 from treadle.ir.values import Instruction, Value
 from treadle.passes.legalise.atomics import is_legal_atomic, lower_atomics
 from treadle.passes.legalise.constants import expand_constants, holds_expression
@@ -102,7 +103,7 @@ def _needs(inst: Instruction, info: SpirInfo) -> int:
         return needs | _OWN
     layout = inst.block.function.module.layout
     if opcode == op.LOAD or opcode == op.STORE:
-        type = inst.type if opcode == op.LOAD else inst.operands[0].type
+        type = accessed_type(inst)
         return needs if info.is_stored(type, layout) else needs | (_OPERATIONS if type.bits else _VECTORS)
     if info.splits(inst) or (opcode == op.SELECT and inst.type.is_aggregate):
         return needs | _VECTORS
@@ -124,7 +125,7 @@ def _is_own(inst: Instruction, info: SpirInfo) -> bool:
             return name == "llvm.memmove" or not is_number(size.type) or (isinstance(size, Constant) and size.is_zero())
         return name in FILLS or (name != "" and has_own_lowering(name, inst, info))
     if opcode == op.LOAD or opcode == op.STORE:
-        accessed = type if opcode == op.LOAD else operands[0].type
+        accessed = accessed_type(inst)
         return accessed.is_vector and accessed.element is I1 and not accessed.scalable
     if opcode == op.GEP or opcode == op.ALLOCA:
         if type.is_vector:
@@ -178,8 +179,7 @@ def _lower(make: Expander, inst: Instruction, info: SpirInfo) -> Value | None:
     if opcode == op.GEP:
         return _in_bytes(make, inst)
     if opcode == op.ALLOCA:
-        assert isinstance(first, ConstantInt)
-        whole = make.module.types.array(inst.source_type, first.unsigned)
+        whole = make.module.types.array(inst.source_type, as_int(first).unsigned)
         stored = whole if info.is_stored(whole, make.module.layout) else bytes_for(make.module, whole)
         return make.alloca(stored, inst.align, name=inst.name)
     if opcode == op.FCMP:

@@ -6,7 +6,7 @@ import re
 
 from treadle.analysis.call_graph import CallGraph
 from treadle.errors import UnsupportedError
-from treadle.ir.attributes import NO_ATTRIBUTES
+from treadle.ir.attributes import NO_ATTRIBUTES, STRING
 from treadle.ir.constants import ConstantInt
 from treadle.ir.gpu import spaces
 from treadle.ir.gpu.builtins import WARP_SIZE
@@ -92,12 +92,9 @@ def _check_requirements(module: Module) -> None:
 
         refuse_modes(module, None, "which only SPIR-V has")
     graph = CallGraph(module)
-    users = {
-        call.block.function for each in declarations(module) if "sub_group" in each.name for call in calls_of(each)
-    }
+    builtins = [each for each in declarations(module) if "sub_group" in each.name]
+    users = graph.with_callers({call.block.function for each in builtins for call in calls_of(each)})
     for function in graph.order:
-        if users.intersection(graph.callees[function]):
-            users.add(function)
         node = function.attachment("intel_reqd_sub_group_size")
         size = None if node is None else node.value_at(0)
         if function in users and isinstance(size, ConstantInt) and size.value != WARP_SIZE:
@@ -120,7 +117,7 @@ def _lift_calls(function: Function) -> None:
 
 def _lift_kernel(kernel: Function) -> None:
     if sizes := required_threads(kernel):
-        kernels.set_attribute(kernel, "nvvm.reqntid", ",".join(map(str, sizes)))
+        kernel.add_attribute(STRING + "nvvm.reqntid", ",".join(map(str, sizes)))
         kernel.metadata = [each for each in kernel.metadata if each[0] == "dbg"]
     for argument in kernel.arguments:
         if argument.type is pointer(spaces.SHARED):

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from treadle.analysis.call_graph import CallGraph
 from treadle.errors import UnsupportedError
+from treadle.formats.spirv import spaces as opencl
 from treadle.ir import opcodes as op
+from treadle.ir.attributes import STRING
 from treadle.ir.gpu import spaces
 from treadle.ir.gpu.mangling import code_of, mangle
 from treadle.ir.gpu.opencl import ROUNDINGS, SYNC_SCOPES
@@ -22,8 +24,14 @@ from treadle.targets.neutral.calls import CONVERGENT, Call, Rule, Rules, declare
 from treadle.targets.spir.barriers import MAY_PART
 
 # A pointer to OpenCL's constant memory cannot be made generic, so CUDA's is global.
-_SPACES = {spaces.GENERIC: 4, spaces.GLOBAL: 1, spaces.SHARED: 3, spaces.CONSTANT: 1, spaces.LOCAL: 0, 2: 2}
-_CONSTANT = 2  # which neutral IR leaves free, so printf's format can be put there before the spaces are renumbered
+_SPACES = {
+    spaces.GENERIC: opencl.GENERIC,
+    spaces.GLOBAL: opencl.GLOBAL,
+    spaces.SHARED: opencl.LOCAL,
+    spaces.CONSTANT: opencl.GLOBAL,
+    spaces.LOCAL: opencl.PRIVATE,
+    opencl.CONSTANT: opencl.CONSTANT,  # neutral IR leaves it free, so printf's format can be put there beforehand
+}
 _AXES = {
     "treadle.thread.id": "get_local_id", "treadle.block.id": "get_group_id", "treadle.block.size": "get_local_size",
     "treadle.grid.size": "get_num_groups",
@@ -64,9 +72,9 @@ def _exit(c: Call) -> None:
 
 def _print(c: Call, template: Term, block: Term) -> Term:
     text, values = printf.unpack(c, template, block)
-    signature = c.module.types.function(I32, [pointer(_CONSTANT)], variadic=True)
+    signature = c.module.types.function(I32, [pointer(opencl.CONSTANT)], variadic=True)
     callee = declare(c.module, "printf", signature, CONVERGENT)
-    arguments = [each.value for each in (printf.new_string(c, text, _CONSTANT), *values)]
+    arguments = [each.value for each in (printf.new_string(c, text, opencl.CONSTANT), *values)]
     return c.number(len(values)).where(template.of(c.builder.call(callee, arguments)).compare(op.EQ, 0), -1)
 
 
@@ -93,7 +101,7 @@ def lower(module: Module, triple: str) -> Module:
     kernels.give_everything_a_space(module)
     for kernel in [function for function in module.definitions() if function.is_kernel]:
         kernels.state_required_size(kernel)
-        kernels.set_attribute(kernel, MAY_PART, "")
+        kernel.add_attribute(STRING + MAY_PART, "")
         for argument in kernel.arguments:
             if argument.attributes.has("byval"):
                 kernels.move_to_space(argument, spaces.LOCAL, argument.attributes)

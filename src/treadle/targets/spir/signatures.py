@@ -58,13 +58,10 @@ class _Signature:
             return value
         if own.is_int and type.is_int:
             return make.resize(value, type, signed)
-        members = [value]
-        if not own.bits:
-            members = (
-                make.lanes(value)
-                if own.is_vector
-                else [make.extract_value(value, [at]) for at in range(own.member_count)]
-            )
+        if own.is_vector:
+            members = make.lanes(value)
+        else:
+            members = [value] if own.bits else [make.extract_value(value, [at]) for at in range(own.member_count)]
         if own.bits or type.bits:
             members = make.repack(members, [type] if type.bits else [I64] * type.count)
             return members[0] if type.bits else make.structure(type, members)

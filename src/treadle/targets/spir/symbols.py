@@ -111,7 +111,7 @@ def _lower_variable(variable: GlobalVariable, context: Context) -> None:
         moved = GlobalVariable(module, "", variable.value_type, spaces.GLOBAL)
         variable.replace_uses(moved)
         variable.type = moved.type
-        moved.replace_uses(module.constants.expression(op.ADDRSPACECAST, types.pointer(space), [variable]))
+        moved.replace_uses(module.constants.cast_address(variable, types.pointer(space)))
 
 
 def _is_used(value: Value) -> bool:
@@ -155,11 +155,9 @@ def _pieces(module: Module, image: Image) -> list[Constant]:
             pieces.append(constants.string(bytes(image.data[start : min(start + _MAX_CONSTITUENTS, end)])))
         if relocation is not None:
             symbol, at = relocation.symbol, end + relocation.size
-            address = constants.expression(
-                op.GEP, symbol.type, [symbol, constants.integer(word, relocation.addend)], 0, I8
-            )
-            if relocation.space != symbol.type.space:
-                address = constants.expression(op.ADDRSPACECAST, types.pointer(relocation.space), [address])
+            addend = constants.integer(word, relocation.addend)
+            address = constants.expression(op.GEP, symbol.type, [symbol, addend], 0, I8)
+            address = constants.cast_address(address, types.pointer(relocation.space))
             pieces.append(constants.expression(op.PTRTOINT, types.integer(8 * relocation.size), [address]))
     return pieces
 

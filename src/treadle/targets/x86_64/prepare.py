@@ -42,16 +42,11 @@ def prepare(function: Function, context: Context) -> bool:
 def _divide_in_libgcc(inst: Instruction) -> bool:
     module, name, divisor = inst.block.function.module, _WIDE_DIVISIONS[inst.opcode], inst.operands[1]
     own = module.symbols.get(name)
-    if (own is not None and not own.is_declaration) or (
-        isinstance(divisor, ConstantInt) and divisor.unsigned.bit_count() == 1
-    ):
+    is_shift = isinstance(divisor, ConstantInt) and divisor.unsigned.bit_count() == 1
+    if is_shift or (own is not None and not own.is_declaration):
         return False
-    signature = module.types.function(I128, [I128, I128])
-    inst.replace_with(
-        Expander.before(inst).call_through(
-            signature, own or module.add_function(name, I128, [I128, I128]), inst.operands
-        )
-    )
+    signature, callee = module.types.function(I128, [I128, I128]), own or module.add_function(name, I128, [I128, I128])
+    inst.replace_with(Expander.before(inst).call_through(signature, callee, inst.operands))
     return True
 
 

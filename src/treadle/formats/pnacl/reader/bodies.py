@@ -67,9 +67,7 @@ class BodyReader:
             error_text = f"the body declares {len(self._blocks)} blocks, and ends {self._finished}"
             state.fault(block.error(error_text), entries[-1].position)
         for awaited, (_, entry) in self._operands.awaited.items():
-            state.fault(
-                entry.error(f"a forward reference names the value {awaited}, which never comes"), entry.position
-            )
+            state.reject(entry, f"a forward reference names the value {awaited}, which never comes")
         del state.values[self._first_local :]
 
     def _make_blocks(self, entries: list[Entry], block: Entry) -> None:

@@ -12,7 +12,6 @@ from treadle.formats.pnacl.reader.state import State, alignment, expect, rest_as
 from treadle.formats.pnacl.subset import TYPES
 from treadle.ir import opcodes as op
 from treadle.ir import types
-from treadle.ir.attributes import NO_ATTRIBUTES
 from treadle.ir.constants import Constant
 from treadle.ir.intrinsic_index import instantiate
 from treadle.ir.metadata import Location
@@ -38,7 +37,7 @@ def read_declarations(state: State, module_block: Entry) -> list[tuple[Function,
         elif entry.is_block or entry.code != codes.VERSION:
             state.fault(unknown(entry, "the module"), entry.position)
         elif entry.operands != [1]:
-            state.fault(entry.error("the module's version must be 1"), entry.position)
+            state.reject(entry, "the module's version must be 1")
     reader = _Declarations(state)
     reader.read_types(tables.get(codes.TYPES_BLOCK, []))
     state.fail_if_faulty()  # nothing else can be understood without the types
@@ -47,8 +46,7 @@ def read_declarations(state: State, module_block: Entry) -> list[tuple[Function,
     reader.read_variables(tables.get(codes.VARIABLES_BLOCK, []))
     reader.check_names()
     if len(defined) != len(bodies):
-        error = module_block.error(f"the module defines {len(defined)} functions, and has {len(bodies)} bodies")
-        state.fault(error, module_block.position)
+        state.reject(module_block, f"the module defines {len(defined)} functions, and has {len(bodies)} bodies")
         state.fail_if_faulty()
     return list(zip(defined, bodies, strict=True))
 
@@ -64,7 +62,7 @@ class _Declarations:
         if not entries or entries[0].is_block or entries[0].code != code:
             return entries
         if entries[0].operands != [actual]:
-            self._state.fault(entries[0].error(f"the count of {what} is wrong: {actual} follow"), entries[0].position)
+            self._state.reject(entries[0], f"the count of {what} is wrong: {actual} follow")
         return entries[1:]
 
     def read_types(self, entries: list[Entry]) -> None:
@@ -127,7 +125,7 @@ class _Declarations:
 
     def check_names(self) -> None:
         for number, (_, entry) in self._names.items():
-            self._state.fault(entry.error(f"there is no global {number} to name"), entry.position)
+            self._state.reject(entry, f"there is no global {number} to name")
 
     def _add(self, value: GlobalValue, entry: Entry) -> None:
         value.loc = Location(entry.source, entry.position)
@@ -176,7 +174,7 @@ class _Declarations:
             raise entry.error(f"@{frozen_name} must be of type {wanted}, not {frozen_type}")
         function = Function(self._module, name, type)
         if name == "llvm.nacl.setjmp":
-            function.attributes = function.attributes.with_function(NO_ATTRIBUTES.adding("returns_twice"))
+            function.add_attribute("returns_twice")
         return function
 
     def read_variables(self, entries: list[Entry]) -> None:
@@ -188,14 +186,14 @@ class _Declarations:
             if entry.code == codes.VARIABLE and not entry.is_block:
                 name = self._next_name()
                 if name in BY_FROZEN_NAME:
-                    state.fault(entry.error(f"a variable cannot be named @{name}"), entry.position)
+                    state.reject(entry, f"a variable cannot be named @{name}")
                     name = ""
                 groups.append((GlobalVariable(self._module, name, I8), [entry]))
                 self._add(groups[-1][0], entry)
             elif groups:
                 groups[-1][1].append(entry)
             else:
-                state.fault(entry.error("an initialiser belongs to no variable"), entry.position)
+                state.reject(entry, "an initialiser belongs to no variable")
         for variable, group in groups:
             self._fill(variable, group[0], group[1:])
 

@@ -40,6 +40,9 @@ class State:
         self._faults += 1
         self._report(full)
 
+    def reject(self, entry: Entry, message: str) -> None:
+        self.fault(entry.error(message), entry.position)
+
     def fail_if_faulty(self) -> None:
         if self._faults:
             count = f"{self._faults} error{'s' if self._faults > 1 else ''}"

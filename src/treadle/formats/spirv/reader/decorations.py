@@ -7,7 +7,7 @@ from typing import Final
 from treadle.formats.spirv.binary import Operation
 from treadle.formats.spirv.builtins import CONVERSIONS
 from treadle.formats.spirv.grammar import table
-from treadle.formats.spirv.operators import PARAMETER_ATTRIBUTES
+from treadle.formats.spirv.operators import ACCESS_CHAINS, PARAMETER_ATTRIBUTES
 from treadle.formats.spirv.reader.ids import Ids
 
 HONOURED: Final = (
@@ -21,7 +21,6 @@ HARMLESS: Final = (
 """Promises, permissions and remarks: code that ignores them is right."""
 
 _VOLATILE: Final = ("Volatile", "Coherent")
-_CHAINS: Final = ("AccessChain", "InBoundsAccessChain", "PtrAccessChain", "InBoundsPtrAccessChain")
 _CASTS: Final = ("CopyObject", "Bitcast", "PtrCastToGeneric", "GenericCastToPtr", "GenericCastToPtrExplicit")
 
 
@@ -93,7 +92,7 @@ def _flows(operations: list[Operation]) -> dict[int, list[int]]:
     for operation in operations:
         name, words, result = operation.row.name, operation.words, operation.result
         sources = [operation.type] if operation.row.has_type else []
-        if name in _CHAINS or name in _CASTS or name == "TypeArray":
+        if name in ACCESS_CHAINS or name in _CASTS or name == "TypeArray":
             sources.append(words[0])
         elif name in ("Phi", "Select", "TypeStruct", "TypePointer", "SpecConstantOp"):
             sources += words[1:] if name == "TypePointer" or name == "SpecConstantOp" else words

@@ -9,7 +9,7 @@ from treadle.formats.spirv.builtins import CONVERSIONS, ROUNDINGS, Builtin
 from treadle.formats.spirv.grammar import OPENCL_STD, Expected, Row, table
 from treadle.formats.spirv.opencl import call_builtin
 from treadle.formats.spirv.opencl.forms import EXACT, splat
-from treadle.formats.spirv.operators import BINARY, CASTS, COMPARISONS, FAST_MATH
+from treadle.formats.spirv.operators import ACCESS_CHAINS, BINARY, CASTS, COMPARISONS, FAST_MATH
 from treadle.formats.spirv.reader.ids import Ids
 from treadle.formats.spirv.shapes import fits
 from treadle.ir import opcodes as op
@@ -20,7 +20,6 @@ from treadle.ir.limits import MAX_COMPILED_LANES
 from treadle.ir.types import I8, I32, Type
 from treadle.ir.values import Value
 
-_ACCESS_CHAINS: Final = ("AccessChain", "InBoundsAccessChain", "PtrAccessChain", "InBoundsPtrAccessChain")
 _UNDEFINED_LANE: Final = 0xFFFFFFFF
 _ALL_FAST: Final = 16
 
@@ -43,7 +42,7 @@ class Expressions:
             predicate = COMPARISONS[name]
             flags = self._flags(operation, op.FCMP) if op.compares_floats(predicate) else 0
             return make.compare(predicate, ids.operand(operation, 0), ids.operand(operation, 1), flags)
-        if name in _ACCESS_CHAINS:
+        if name in ACCESS_CHAINS:
             return self._address(operation)
         if name in CASTS or name in CONVERSIONS:
             return self._convert(operation, type)

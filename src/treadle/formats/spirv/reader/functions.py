@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from treadle.formats.spirv.binary import Operation
 from treadle.formats.spirv.grammar import table
-from treadle.formats.spirv.operators import PARAMETER_ATTRIBUTES
+from treadle.formats.spirv.operators import DO_NOT_INLINE, INLINE, NO_MEMORY, ONLY_READS, PARAMETER_ATTRIBUTES
 from treadle.formats.spirv.reader.bodies import BodyReader, is_debug_info
 from treadle.formats.spirv.reader.declarations import Declarations
 from treadle.formats.spirv.reader.ids import Ids
@@ -169,8 +169,8 @@ class Functions:
 def _control(bits: int) -> Attributes:
     """SPIR-V does not say which functions reach a barrier, so all are taken to, as in OpenCL C."""
     items: dict[str, Argument] = {"convergent": None, "nounwind": None}
-    if bits & 3:
-        items["noinline" if bits & 2 else "alwaysinline"] = None
-    if bits & 12:
-        items["memory"] = "none" if bits & 8 else "read"
+    if bits & (INLINE | DO_NOT_INLINE):
+        items["noinline" if bits & DO_NOT_INLINE else "alwaysinline"] = None
+    if bits & (ONLY_READS | NO_MEMORY):
+        items["memory"] = "none" if bits & NO_MEMORY else "read"
     return Attributes(items)

@@ -7,17 +7,17 @@ from typing import Final
 from treadle.analysis.dominators import dominators_of
 from treadle.analysis.loops import Loop, cycle_heads, loops_of
 from treadle.errors import LimitError
-from treadle.formats.spirv import binary, spaces
-from treadle.formats.spirv.operators import DO_NOT_UNROLL, LOOP_HINTS, PARAMETER_ATTRIBUTES, PARTIAL_COUNT, UNROLL
+from treadle.formats.spirv import binary, operators, spaces
+from treadle.formats.spirv.operators import DO_NOT_UNROLL, LOOP_HINTS, PARTIAL_COUNT, UNROLL
 from treadle.formats.spirv.writer.calls import Calls
 from treadle.formats.spirv.writer.code import Code
 from treadle.formats.spirv.writer.instructions import write_instruction
 from treadle.ir import opcodes as op
 from treadle.ir.attributes import Attributes
-from treadle.ir.constants import ConstantInt
+from treadle.ir.constants import ConstantInt, as_int
 from treadle.ir.metadata import NOWHERE, Location, MDNode
 from treadle.ir.module import Function, intrinsic_name
-from treadle.ir.values import Block, Instruction, Value
+from treadle.ir.values import Block, Instruction
 
 MAX_PARAMETERS: Final = 255
 
@@ -58,7 +58,7 @@ class FunctionWriter:
 
     def _describe(self, id: int, attributes: Attributes, is_pointer: bool) -> None:
         out = self.out
-        for decoration, name in PARAMETER_ATTRIBUTES.items():
+        for decoration, name in operators.PARAMETER_ATTRIBUTES.items():
             is_stated = attributes.has(name) and (name != "captures" or attributes.text(name) == "none")
             if is_stated and (is_pointer or "ext" in name):
                 out.decorate(id, "FuncParamAttr", [out.enumerant("FunctionParameterAttribute", decoration)])
@@ -128,20 +128,16 @@ class FunctionWriter:
 
     def _is_kept(self, slot: Instruction) -> bool:
         """Whether its address may outlast a turn of a loop. If not, one variable serves for every turn."""
-        work: list[Value] = [slot]
-        for pointer in work:
-            for use in pointer.uses:
-                user = use.user
-                assert isinstance(user, Instruction)
-                if user.opcode == op.GEP or user.opcode == op.ADDRSPACECAST:
-                    work.append(user)
-                elif user.opcode == op.CALL:
-                    given = user.site.attributes.parameter(use.index)
-                    is_lent = given.text("captures") == "none" or given.has("byval") or given.has("sret")
-                    if not is_lent and not intrinsic_name(user) and self.calls.builtin(user) is None:
-                        return True
-                elif user.opcode != op.LOAD and (user.opcode != op.STORE or use.index == 0):
+        for use in slot.uses_through_offsets():
+            user = use.user
+            assert isinstance(user, Instruction)
+            if user.opcode == op.CALL:
+                given = user.site.attributes.parameter(use.index)
+                is_lent = given.text("captures") == "none" or given.has("byval") or given.has("sret")
+                if not is_lent and not intrinsic_name(user) and self.calls.builtin(user) is None:
                     return True
+            elif user.opcode != op.LOAD and (user.opcode != op.STORE or use.index == 0):
+                return True
         return False
 
     def _write_line(self, loc: Location) -> None:
@@ -168,7 +164,8 @@ class FunctionWriter:
         elif opcode == op.SWITCH:
             words = [code.own(operands[0]), code.id(operands[1])]
             for at in range(2, len(operands), 2):
-                words += [*_case(operands[at]), code.id(operands[at + 1])]
+                case = as_int(operands[at])
+                words += [*binary.number_words(case.unsigned, case.type.bits), code.id(operands[at + 1])]
             code.write("Switch", words)
         elif opcode == op.RET:
             code.write("ReturnValue" if operands else "Return", [code.plain(each) for each in operands])
@@ -178,17 +175,14 @@ class FunctionWriter:
             raise self.out.refusal(f"'{op.TABLE[opcode].name}'")
 
 
-def _case(value: Value) -> list[int]:
-    assert isinstance(value, ConstantInt)
-    return binary.number_words(value.unsigned, value.type.bits)
-
-
 def _control(function: Function) -> int:
     effects = function.attributes.function.effects()
-    inlining = 2 if function.has_attribute("noinline") else int(function.has_attribute("alwaysinline"))
+    inlining = operators.INLINE if function.has_attribute("alwaysinline") else 0
+    if function.has_attribute("noinline"):
+        inlining = operators.DO_NOT_INLINE
     if effects & (op.WRITES | op.HIDDEN | op.CONVERGENT):
         return inlining
-    return inlining | (4 if effects & op.READS else 8)
+    return inlining | (operators.ONLY_READS if effects & op.READS else operators.NO_MEMORY)
 
 
 def unrolling_of(loop: Loop) -> int:

@@ -4,17 +4,8 @@ from __future__ import annotations
 
 from typing import Final
 
-from treadle.formats.spirv import binary, handles, spaces
-from treadle.formats.spirv.builtins import (
-    DOT_PRODUCTS,
-    ROUNDINGS,
-    SIGN_EXTEND,
-    ZERO_EXTEND,
-    Builtin,
-    builtin_declared,
-    row_of,
-    use_of,
-)
+from treadle.formats.spirv import binary, builtins, handles, spaces
+from treadle.formats.spirv.builtins import Builtin, builtin_declared, row_of, use_of
 from treadle.formats.spirv.grammar import OPENCL_STD, Expected, Row
 from treadle.formats.spirv.operators import ALIGNED, VOLATILE
 from treadle.formats.spirv.shapes import fits
@@ -87,7 +78,7 @@ class Calls:
             if it.is_saturated:
                 out.decorate(id, "SaturatedConversion", [])
             if it.rounding:
-                out.decorate(id, "FPRoundingMode", [ROUNDINGS.index(it.rounding)])
+                out.decorate(id, "FPRoundingMode", [builtins.ROUNDINGS.index(it.rounding)])
         _note_needs(code, it)
 
     def _operands(self, code: Code, row: Row, it: Builtin) -> list[int]:
@@ -100,7 +91,7 @@ class Calls:
             if not 0 <= number < 1 << 32 or (len(kind) < 2 and kind != "N"):
                 raise out.refusal(f"{row} with this as operand {at + 1}")
             if kind == "ImageOperands" and out.settings.max_version < 4:  # before then, the image's format says
-                number &= ~(SIGN_EXTEND | ZERO_EXTEND)
+                number &= ~(builtins.SIGN_EXTEND | builtins.ZERO_EXTEND)
             if kind != "N":
                 expected.add_operands_of(out.numbered(kind, number))
             words.append(number)
@@ -148,7 +139,7 @@ def _note_needs(code: Code, it: Builtin) -> None:
         count = it.operands[int(it.type is VOID)].type
         if count is not code.constants.module.layout.index_type():
             raise out.refusal(f"{name[4:]} with {count} for size_t, which is not the width of the layout's pointers,")
-    elif name in DOT_PRODUCTS:
+    elif name in builtins.DOT_PRODUCTS:
         type = it.operands[0].type
         out.capability(
             "DotProductInput" + ("4x8BitPacked" if type.is_int else "4x8Bit" if type is vector(I8, 4) else "All")

@@ -4,17 +4,8 @@ from __future__ import annotations
 
 from typing import Final
 
-from treadle.formats.spirv import spaces
+from treadle.formats.spirv import operators, spaces
 from treadle.formats.spirv.grammar import table
-from treadle.formats.spirv.operators import (
-    ALIGNED,
-    ATOMICS,
-    COMPARISON_NAMES,
-    FAST_MATH,
-    NONTEMPORAL,
-    OPERATOR_NAMES,
-    VOLATILE,
-)
 from treadle.formats.spirv.writer.calls import note_atomic
 from treadle.formats.spirv.writer.code import Code
 from treadle.formats.spirv.writer.constants import space_casts
@@ -46,12 +37,12 @@ def write_instruction(code: Code, inst: Instruction) -> None:
         ]
         code.define(inst, "InBoundsPtrAccessChain" if inst.flags & op.INBOUNDS else "PtrAccessChain", words)
     elif op.is_binary(opcode) or opcode == op.FNEG:
-        name = _LOGICAL[opcode] if inst.type.scalar is I1 else OPERATOR_NAMES[opcode]
+        name = _LOGICAL[opcode] if inst.type.scalar is I1 else operators.OPERATOR_NAMES[opcode]
         _write_flags(code, inst, code.define(inst, name, [code.own(each) for each in operands]))
     elif op.is_cast(opcode):
         _write_cast(code, inst)
     elif opcode == op.ICMP or opcode == op.FCMP:
-        code.define(inst, COMPARISON_NAMES[inst.predicate], [_as_number(code, each) for each in operands])
+        code.define(inst, operators.COMPARISON_NAMES[inst.predicate], [_as_number(code, each) for each in operands])
     elif opcode == op.SELECT:
         type, condition = code.type_of(inst), code.own(operands[0])
         if inst.type.is_vector and not operands[0].type.is_vector:  # which would take SPIR-V 1.4
@@ -65,8 +56,8 @@ def write_instruction(code: Code, inst: Instruction) -> None:
 
 
 def _access(inst: Instruction) -> list[int]:
-    mask = ALIGNED | (VOLATILE if inst.flags & op.VOLATILE else 0)
-    return [mask if inst.attachment("nontemporal") is None else mask | NONTEMPORAL, min(inst.align, 1 << 31)]
+    mask = operators.ALIGNED | (operators.VOLATILE if inst.flags & op.VOLATILE else 0)
+    return [mask if inst.attachment("nontemporal") is None else mask | operators.NONTEMPORAL, min(inst.align, 1 << 31)]
 
 
 def _write_flags(code: Code, inst: Instruction, id: int) -> None:
@@ -74,7 +65,7 @@ def _write_flags(code: Code, inst: Instruction, id: int) -> None:
     if (inst.opcode == op.FADD or inst.opcode == op.FSUB) and not flags & op.CONTRACT:
         code.forbids_contraction = True
     if flags & op.FAST and inst.opcode != op.FNEG:
-        mode = sum([bit for bit, wanted in FAST_MATH.items() if flags & wanted == wanted])
+        mode = sum([bit for bit, wanted in operators.FAST_MATH.items() if flags & wanted == wanted])
         if mode:
             out.decorate(id, "FPFastMathMode", [mode])
     elif flags & (op.NSW | op.NUW) and inst.type.scalar is not I1:
@@ -106,7 +97,7 @@ def _write_cast(code: Code, inst: Instruction) -> None:
         code.define(inst, "IEqual", [code.temporary("BitwiseAnd", code.type_of(value), [code.own(value), one]), one])
     else:
         is_same = code.type_of(value) == code.type_of(inst)
-        id = code.define(inst, "CopyObject" if is_same else OPERATOR_NAMES[opcode], [code.own(value)])
+        id = code.define(inst, "CopyObject" if is_same else operators.OPERATOR_NAMES[opcode], [code.own(value)])
         _write_rounding(code, inst, id)
 
 
@@ -158,7 +149,7 @@ def _write_atomic(code: Code, inst: Instruction, atomic: Atomicity) -> None:
         return
     data = inst if opcode == op.LOAD else operands[0 if opcode == op.STORE else 1]
     words = [code.pointing(inst.address, code.type_of(data)), *how]
-    name = ATOMICS[op.RMW_OPERATIONS[inst.predicate] if opcode == op.ATOMIC_RMW else op.TABLE[opcode].name]
+    name = operators.ATOMICS[op.RMW_OPERATIONS[inst.predicate] if opcode == op.ATOMIC_RMW else op.TABLE[opcode].name]
     note_atomic(code, name, data.type.bits)
     if opcode == op.STORE:
         code.write(name, [*words, code.own(data)])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from treadle.analysis.evolution.expressions import CONSTANT, Expr
+from treadle.analysis.evolution.expressions import Expr
 from treadle.analysis.target_info import TargetInfo
 from treadle.ir import opcodes as op
 from treadle.ir.constants import Constant, ConstantInt
@@ -102,7 +102,7 @@ class Costs:
         return self.uses.expander.cost(expr, self.uses.entry)
 
     def _invariant(self, option: Option, expr: Expr, may_be_immediate: bool) -> None:
-        if expr.kind == CONSTANT and may_be_immediate and self.target.is_legal_immediate(expr.number):
+        if expr.is_constant and may_be_immediate and self.target.is_legal_immediate(expr.number):
             return
         found = self._needs.get(expr)
         if found is None:
@@ -133,7 +133,7 @@ class Costs:
         if group.kind == OUTSIDE:
             setup = (formula.scale != 1) + (formula.offset != 0) + (0 if base is None else 1 + self._setup(base))
             option.add(self._need(formula, _SETUP * (1 + setup)))
-            if base is not None and base.kind != CONSTANT:
+            if base is not None and not base.is_constant:
                 self._invariant(option, base, True)
             return option
         if base is not None:

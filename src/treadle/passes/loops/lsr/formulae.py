@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Final
 
+from treadle.analysis.evolution import expressions as kinds
 from treadle.analysis.evolution.assumptions import may_stop
-from treadle.analysis.evolution.expressions import CONSTANT, SUM, Expr
+from treadle.analysis.evolution.expressions import Expr
 from treadle.analysis.evolution.ranges import low_zeros
 from treadle.analysis.target_info import TargetInfo
 from treadle.ir import opcodes as op
@@ -69,7 +70,7 @@ class Formulae:
         starts = [start, evolution.offset(start, -evolution.constant_term(start)), evolution.constant(expr.bits, 0)]
         if start.is_pointer:
             starts.append(evolution.without_base(start))
-        if start.kind == SUM and len(start.operands) <= _MAX_TERMS:
+        if start.kind == kinds.SUM and len(start.operands) <= _MAX_TERMS:
             for left_out in start.operands:
                 starts.append(evolution.sum([term for term in start.operands if term is not left_out]))
         return [evolution.recurrence(each, expr.step, self.uses.loop) for each in dict.fromkeys(starts)]
@@ -119,8 +120,8 @@ class Formulae:
         return ours // theirs if self.evolution.scale(unit, ours // theirs) is step else 0
 
     def _leading_factor(self, step: Expr) -> int:
-        term = step.operands[0] if step.kind == SUM else step
-        return term.number if term.kind == CONSTANT else self.evolution.split_factor(term)[0]
+        term = step.operands[0] if step.kind == kinds.SUM else step
+        return term.number if term.is_constant else self.evolution.split_factor(term)[0]
 
     def _tests(self, group: Group) -> list[Formula]:
         """A test for equality on each register that cannot come back to a value before the loop ends."""
@@ -131,7 +132,7 @@ class Formulae:
             return found
         for register in self.registers:
             step = register.step
-            if step.kind == CONSTANT and (most >> (step.bits - low_zeros(step)) == 0 or self._walks_an_object(step)):
+            if step.is_constant and (most >> (step.bits - low_zeros(step)) == 0 or self._walks_an_object(step)):
                 limit = evolution.at_iteration(evolution.next(register) if group.sites[0].is_late else register, count)
                 if limit is not None:
                     found.append(Formula(register, 1, limit, 0))

@@ -12,10 +12,6 @@ from treadle.passes.loops.lsr.uses import EXIT_TEST, OUTSIDE, Group, LoopUses, S
 from treadle.passes.utilities.evolution_expander import add, scaled
 
 
-def _place_of(site: Site) -> int:
-    return site.at.block.number
-
-
 class Rewriter:
     def __init__(self, uses: LoopUses) -> None:
         self.uses = uses
@@ -30,7 +26,7 @@ class Rewriter:
         for _, formula in chosen:
             self._make_register(formula.register)
         for group, formula in chosen:
-            for site in sorted(group.sites, key=_place_of):
+            for site in sorted(group.sites, key=lambda each: each.at.block.number):
                 if group.kind == EXIT_TEST:
                     self._rewrite_test(site, formula)
                 else:

@@ -27,10 +27,6 @@ class Choice:
                 self.registers += need.registers
 
 
-def _price_of(choice: Choice) -> int:
-    return choice.price
-
-
 def choose(options: list[list[Option]], is_gpu: bool) -> list[Option] | None:
     """The cheapest options that were found, or None if the first of each, the code as it stands, is as good.
 
@@ -59,7 +55,7 @@ def choose(options: list[list[Option]], is_gpu: bool) -> list[Option] | None:
 
 
 def _best(choices: list[Choice]) -> list[Choice]:
-    choices.sort(key=_price_of)
+    choices.sort(key=lambda choice: choice.price)
     distinct: dict[int, Choice] = {}
     for choice in choices:
         distinct.setdefault(choice.needs, choice)

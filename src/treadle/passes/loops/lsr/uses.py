@@ -141,7 +141,7 @@ class LoopUses:
         is_late, kind, offset = self._is_late(at), PLAIN if self.loop.contains(at.block) else OUTSIDE, 0
         if is_late:
             expr = evolution.subtract(expr, expr.step)
-        if kind == PLAIN and _is_address(user, use.index):
+        if kind == PLAIN and use.is_address():
             kind, offset = ADDRESS, evolution.constant_term(expr)
             expr = evolution.offset(expr, -offset)
         group = self._by_key.get((kind, expr))
@@ -158,10 +158,3 @@ class LoopUses:
             group.reach = max(group.reach, site.offset)
         expr = group.expr = self.evolution.offset(group.expr, least)
         group.is_fixed |= expr.size > _MAX_SIZE or not self.expander.can_expand(expr, self.latch.terminator)
-
-
-def _is_address(user: Instruction, index: int) -> bool:
-    opcode = user.opcode
-    if opcode == op.STORE:
-        return index == 1
-    return index == 0 and (opcode == op.LOAD or opcode == op.ATOMIC_RMW or opcode == op.CMPXCHG)

@@ -12,7 +12,7 @@ from treadle.ir.constants import Constant
 from treadle.ir.effects import effects_of
 from treadle.ir.layout import DataLayout
 from treadle.ir.module import Function
-from treadle.ir.values import Block, Instruction, Value
+from treadle.ir.values import Instruction, Value
 from treadle.passes.control.simplifycfg import SIMPLIFYCFG
 from treadle.passes.loops.forms import merge_latches, shallow_loops
 from treadle.passes.loops.unroll.copies import Copier
@@ -44,16 +44,14 @@ class _Contents:
     """What a loop holds."""
 
     def __init__(self, loop: Loop) -> None:
-        self.blocks = sorted(loop.blocks(), key=_number)
+        self.blocks = sorted(loop.blocks(), key=lambda block: block.number)
         self.layout = loop.header.function.module.layout
         self.total = 0
         self.size = 1  # without what folds when the counters are constants
         self.is_copyable = True
         self.is_convergent = False
         self.indexes_array = False
-        counted: set[Value] = {
-            phi for phi in loop.header.phis() if isinstance(start_of(phi, loop.latches[0]), Constant)
-        }
+        counted: set[Value] = {phi for phi in loop.header.phis() if isinstance(start_of(phi, loop), Constant)}
         for block in self.blocks:
             if block.is_address_taken() or not is_plain_branch(block.terminator) or is_crowded(block):
                 self.is_copyable = False
@@ -81,10 +79,6 @@ class _Contents:
 def _is_in_array(pointer: Value, layout: DataLayout) -> bool:
     base = object_of(pointer)
     return base is not None and base.opcode == op.ALLOCA and 0 <= object_size(base, layout) <= _MAX_ARRAY
-
-
-def _number(block: Block) -> int:
-    return block.number
 
 
 def _are_constants(values: list[Value], counted: set[Value]) -> bool:

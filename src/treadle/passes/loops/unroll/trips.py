@@ -8,6 +8,7 @@ from __future__ import annotations
 from typing import Final
 
 from treadle.analysis.dominators import Dominators
+from treadle.analysis.evolution.steps import sides
 from treadle.analysis.known_bits import known_bits
 from treadle.analysis.loops import Loop
 from treadle.ir import opcodes as op
@@ -16,7 +17,7 @@ from treadle.ir.constants import FALSE, TRUE, Constant, ConstantInt
 from treadle.ir.fold import fold, fold_binary
 from treadle.ir.layout import DataLayout
 from treadle.ir.module import Module, intrinsic_name
-from treadle.ir.values import Block, Instruction, Value
+from treadle.ir.values import Instruction, Value
 from treadle.passes.scalar.instcombine.patterns import constant_of
 
 _MAX_SLICE: Final = 24  # instructions that a test depends on
@@ -66,15 +67,10 @@ def simplified(module: Module, inst: Instruction, operands: list[Value]) -> Valu
     return first if opcode == op.MUL and second.value == 1 else None
 
 
-def start_of(phi: Instruction, latch: Block) -> Value | None:
-    """The one value that a header's phi takes on entry."""
-    found: Value | None = None
-    for index in range(len(phi.operands)):
-        if phi.incoming[index] is not latch:
-            if found is not None and found is not phi.operands[index]:
-                return None
-            found = phi.operands[index]
-    return found
+def start_of(phi: Value, loop: Loop) -> Value | None:
+    """The one value that a header's phi takes on entry. None for any other value."""
+    both = sides(phi, loop)
+    return None if both is None else both[0]
 
 
 def exit_tests(loop: Loop, dominators: Dominators) -> list[Instruction]:
@@ -105,7 +101,7 @@ class TripCounter:
         if not phis:
             return None
         leaving = FALSE if loop.contains(test.block.successors()[0]) else TRUE
-        values: dict[Value, Value] = {phi: start_of(phi, latch) or phi for phi in phis}
+        values: dict[Value, Value] = {phi: start_of(phi, loop) or phi for phi in phis}
         ceiling = _ceiling(loop, test)
         is_exact = ceiling is None
         for count in range(1, min(limit, self.budget) + 1):
@@ -211,7 +207,7 @@ def _span(loop: Loop, test: Instruction, limit: int) -> Trips | None:
     if _is_carried(bound.origin, loop):
         predicate, tested, bound = op.swapped(predicate), bound, tested
     phi = tested.origin
-    first = start_of(phi, loop.latches[0]) if isinstance(phi, Instruction) and _is_carried(phi, loop) else None
+    first = start_of(phi, loop)
     if first is None or not isinstance(phi, Instruction):
         return None
     start, step = _Offset(first, layout), _Offset(phi.value_from(loop.latches[0]), layout)
@@ -245,7 +241,7 @@ def _slice(loop: Loop, condition: Value) -> tuple[list[Instruction], list[Instru
         if op.is_lanewise(inst.opcode):
             needed.add(inst)
             work += inst.operands
-        elif _is_carried(inst, loop) and isinstance(start_of(inst, loop.latches[0]), Constant):
+        elif isinstance(start_of(inst, loop), Constant):
             needed.add(inst)
             phis.append(inst)
             work.append(inst.value_from(loop.latches[0]))

@@ -76,13 +76,8 @@ def _rotation(s: Selector, inst: Instruction, left: Value, right: Value) -> int:
 def _shift(s: Selector, name: str, size: int, value: Value, amount: Value) -> int:
     mask = 63 if size == 8 else 31  # which the machine applies itself
     if isinstance(amount, Constant):
-        return s.integer(
-            name + ".i",
-            size,
-            s.low(value) if number_of(amount) & mask else s.reg(value),
-            NONE,
-            number_of(amount) & mask,
-        )
+        count = number_of(amount) & mask
+        return s.integer(name + ".i", size, s.low(value) if count else s.reg(value), NONE, count)
     if amount.opcode == op.AND and number_of(amount.operands[1]) & mask == mask and s.is_nearby(amount):
         amount = amount.operands[0]
     return _shift_by(s, name, size, s.reg(value), s.low(amount))

@@ -26,8 +26,8 @@ def call_math(s: Selector, name: str, arguments: list[Value]) -> int:
     is_float = arguments[0].type is FLOAT
     if len(arguments) > 1 and arguments[1].type.is_int and arguments[1].type is not I32:
         raise refusal(f"'{name}' with an exponent of type {arguments[1].type}", s.root.loc)
-    function = LIBM[name] + ("f" if is_float else "") if name in LIBM else "__powisf2" if is_float else "__powidf2"
-    return library_call(s, function, [s.reg(argument) for argument in arguments], XMM0)
+    for_float, for_double = (LIBM[name] + "f", LIBM[name]) if name in LIBM else ("__powisf2", "__powidf2")
+    return library_call(s, for_float if is_float else for_double, [s.reg(argument) for argument in arguments], XMM0)
 
 
 def _call_for_pair(s: Selector, name: str, call: Instruction) -> None:
@@ -36,7 +36,7 @@ def _call_for_pair(s: Selector, name: str, call: Instruction) -> None:
         raise refusal(f"'{name}' with an exponent of type {types[1]}", call.loc)
     indirect = [0, 1] if name == "llvm.sincos" else [1]
     arguments = [s.reg(call.operands[0]), *[s.lea(in_slot(slot, 8 * index)) for index in indirect]]
-    s.move(outs[0], library_call(s, name[5:] + ("f" if types[0] is FLOAT else ""), arguments, XMM0))
+    s.move(outs[0], library_call(s, name.removeprefix("llvm.") + ("f" if types[0] is FLOAT else ""), arguments, XMM0))
     for index in indirect:
         s.bind(outs[index], load(s, types[index], in_slot(slot, 8 * index)))
 
@@ -112,7 +112,7 @@ def _transfer(s: Selector, name: str, call: Instruction) -> None:
         if is_inline:
             raise refusal(f"'{name}' of more than {_MAX_UNROLLED_BYTES} bytes, or of a variable number,", call.loc)
         arguments = [s.lea(s.address(target)), s.reg(source) if is_fill else s.lea(s.address(source))]
-        library_call(s, name[5:], [*arguments, s.extended(length, False, 8)])
+        library_call(s, name.removeprefix("llvm."), [*arguments, s.extended(length, False, 8)])
     elif is_fill:
         _fill(s, target, source, size)
     else:

@@ -12,7 +12,7 @@ from __future__ import annotations
 from typing import Final, final
 
 from treadle.ir import opcodes as op
-from treadle.ir.constants import Constant, ConstantInt, ConstantZero, Undef, wrap
+from treadle.ir.constants import Constant, ConstantInt, ConstantZero, Undef, as_int, wrap
 from treadle.ir.memory_image import bits_of
 from treadle.ir.metadata import MDNode
 from treadle.ir.module import Function, GlobalValue, intrinsic_name
@@ -219,12 +219,10 @@ class Selector:
         if bits == 8 or bits == 16:
             name = ("movs" if signed else "movz") + ("b" if bits == 8 else "w")
             return self.integer(name, size if signed else 4, NONE, source)
+        if bits == 32 and signed and size == 8:
+            return self.integer("movsxd", 8, NONE, source)
         if bits == 32:
-            return (
-                self.integer("movsxd", 8, NONE, source)
-                if signed and size == 8
-                else self.integer("mov", 4, NONE, source)
-            )
+            return self.integer("mov", 4, NONE, source)
         assert isinstance(source, int), "only whole bytes are loaded"
         if bits == 1:
             bit = self.integer("movzb", 4, NONE, source)
@@ -347,9 +345,7 @@ class Selector:
         return Memory(self.reg(value))
 
     def static_size(self, alloca: Instruction) -> int:
-        count = alloca.operands[0]
-        assert isinstance(count, ConstantInt)
-        return count.unsigned * self.layout.size_of(alloca.source_type)
+        return as_int(alloca.operands[0]).unsigned * self.layout.size_of(alloca.source_type)
 
 
 def is_static(alloca: Instruction) -> bool:
