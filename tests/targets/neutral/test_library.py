@@ -1,6 +1,7 @@
 """OpenCL C's functions, lifted and run on the simulator, against PoCL's."""
 
 import itertools
+import re
 
 import numpy as np
 import pytest
@@ -10,6 +11,9 @@ from support.cases import DEVICES
 from support.opencl import run_source
 from support.oracles import assemble, clang_opencl
 from support.rocm import machine_code
+from treadle.formats.spirv.opencl.table import CATALOGUE
+from treadle.targets.spir.lift import LIBRARY
+from treadle.targets.spir.opencl.vectors import stem_of
 
 DTYPES = {
     "char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4", "long": "i8", "ulong": "u8",
@@ -256,3 +260,15 @@ def test_printf_takes_vectors(capsys):
                (char3)(1, -1, 16), (long2)-1, 'z'); }"""
     treadle.Kernel(treadle.compile(clang_opencl(source, "-O0"), "sm_90"), device="sim").launch(1, 1, 7)
     assert capsys.readouterr().out == "7% of  1.50,-2.00 1,ff,10 -1,-1 z\n"
+
+
+ONLY_IN_SPIRV = [
+    "pipe|reserve_id", "_event$|event_(status|profiling)|enqueue_marker|default_queue", "image", "get_fence",
+    "dot_(4x8|acc)", "_mask$|ballot_|inverse_ballot|all_equal|clustered|group_rotate|non_uniform_(reduce|scan)",
+    r"(reduce|scan)_\w*(and|or|mul)$",
+]  # fmt: skip
+
+
+def test_each_function_of_the_catalogue_lifts_or_is_listed():
+    unlifted = {name for name in CATALOGUE.by_name if stem_of(name) not in LIBRARY}
+    assert unlifted == {name for name in CATALOGUE.by_name if re.search("|".join(ONLY_IN_SPIRV), name)}

@@ -50,7 +50,7 @@ def _print(c: Call, template: Term, *given: Term) -> Term:
     return printed.call("llvm.smin", 0)  # OpenCL's result is 0 or -1
 
 
-_LIBRARY = Rules(
+LIBRARY = Rules(
     [
         *(row for chapter in (work_items, maths, integers, vectors, atomics, groups) for row in chapter.RULES),
         Rule("printf", "", _print),
@@ -108,11 +108,11 @@ def _lift_calls(function: Function) -> None:
         return
     for inst in calls_of(function):
         call = Call(inst, name or function.name, codes)
-        if vectors.stem_of(call.name) not in _LIBRARY:
+        if vectors.stem_of(call.name) not in LIBRARY:
             raise call.refusal("has no definition, and is not among the OpenCL functions that treadle can retarget")
         if name in _TAKE_SCALARS and call.type.is_vector:
             call.arguments = [x if x.type.is_vector else vector_of([x] * call.type.count) for x in call.arguments]
-        _LIBRARY.replace(call, vectors.stem_of(call.name))
+        LIBRARY.replace(call, vectors.stem_of(call.name))
 
 
 def _lift_kernel(kernel: Function) -> None:

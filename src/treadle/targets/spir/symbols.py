@@ -14,7 +14,7 @@ from treadle.ir.builder import Builder
 from treadle.ir.constants import Constant, ConstantAggregate, ConstantBytes, Undef
 from treadle.ir.memory_image import Image
 from treadle.ir.module import Function, GlobalValue, GlobalVariable, Module
-from treadle.ir.types import I8, VOID, Type
+from treadle.ir.types import I8, Type
 from treadle.ir.values import CallSite, Instruction, Value
 from treadle.passes.legalise.constants import expand_constants
 from treadle.passes.manager import Context, Pass
@@ -22,7 +22,6 @@ from treadle.passes.modules.globaldce import remove_unused
 from treadle.targets.spir.info import info_of
 
 _MAX_CONSTITUENTS: Final = MAX_WORDS - 3  # what one instruction holds
-_ANNOTATIONS: Final = ("llvm.var.annotation", "llvm.ptr.annotation", "llvm.annotation")
 _REMARKS: Final = ("llvm.used", "llvm.compiler.used", "llvm.global.annotations")
 _ENQUEUEING: Final = ("__enqueue_kernel", "__get_kernel_", "_Z10ndrange_")
 
@@ -61,11 +60,6 @@ def lower_symbols(module: Module, context: Context) -> bool:
 
 
 def _drop_annotations(module: Module) -> None:
-    for function in module.functions():
-        for call in calls_of(function) if function.name.startswith(_ANNOTATIONS) else []:
-            if call.type is not VOID:
-                call.replace_uses(call.operands[0])
-            call.erase()
     for variable in module.variables():
         if variable.name in _REMARKS:
             module.remove(variable)
