@@ -1,5 +1,6 @@
 """Many inputs, on executors of every kind."""
 
+import functools
 import inspect
 import os
 import pty
@@ -80,7 +81,8 @@ def test_an_interrupt_ends_a_batch_quietly(tmp_path):
     for number in range(200):
         (tmp_path / f"{number}.ll").write_bytes(GOOD[0].read_bytes() if number else b"bad\n")
     command = [sys.executable, "-m", "treadle", "compile", *sorted(tmp_path.iterdir()), "-t", "sm_90", "-j", "3"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, start_new_session=True) as process:
+    listen = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a job in the background ignores it
+    with subprocess.Popen(command, stderr=subprocess.PIPE, start_new_session=True, preexec_fn=listen) as process:
         assert b"0.ll:1:1: error" in process.stderr.readline()
         os.killpg(process.pid, signal.SIGINT)  # as a terminal does
         assert b"Traceback" not in process.stderr.read() and process.wait() == 130
