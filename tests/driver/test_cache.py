@@ -38,6 +38,7 @@ def test_it_is_off_unless_asked_for_and_a_hit_makes_nothing(folder):
 def test_every_ingredient_is_in_the_key(folder):
     variants = [
         {}, {"source": source(2)}, {"source": treadle.parse(source())}, {"target": "sm_80"}, {"opt_level": 1},
+        {"cuda_atomics": True},
         {"ftz": True}, {"fma": True}, {"line_info": True}, {"ptx_version": "8.5"}, {"passes": ["dce"]},
         {"link": "define i32 @f() {\n ret i32 1\n}"}, {"link": "define i32 @f() {\n ret i32 2\n}"},
     ]  # fmt: skip

@@ -114,6 +114,16 @@ def test_an_atomic_sum_of_doubles_is_spelt_as_libnvvm_spells_it(device):
     assert x[0] == 33 and "atom.add.f64" in count.inspect_asm(count.signatures[0])
 
 
+def test_atomics_have_the_devices_scope(simulator):
+    def count(x):
+        cuda.atomic.add(x, 0, 1)
+        cuda.atomic.max(x, 1, 2)
+        cuda.atomic.cas(x, 2, 0, 3)
+
+    ptx = cuda.compile_ptx(count, (int32[::1],))[0]
+    assert ptx.count("atom.") == 3 and ".sys" not in ptx and "fence" not in ptx
+
+
 def test_every_kind_of_parameter(device):
     @cuda.jit
     def unpack(out, record, number, pair, flag, half, small):

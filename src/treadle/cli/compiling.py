@@ -28,6 +28,8 @@ def _add_options(parser: Parser) -> None:
     parser.add_argument("--prec-sqrt", action=switch, help="the same for square roots (the default)")
     parser.add_argument("--fma", action=switch, help="fuse multiplies and adds (default: where their flags allow)")
     parser.add_argument("--ptx-version", metavar="X.Y", help="default: the least that serves")
+    help = "take every system-wide atomicrmw and cmpxchg for CUDA's: relaxed, and of device scope"
+    parser.add_argument("--cuda-atomics", action="store_true", help=help)
 
 
 def _recipe(given: argparse.Namespace, line_info: bool | None, cache: bool = False) -> Recipe:
@@ -37,6 +39,7 @@ def _recipe(given: argparse.Namespace, line_info: bool | None, cache: bool = Fal
         opt_level=given.level,
         link=[contents(path)[0] if path == "-" else path for path in given.link],
         line_info=line_info,
+        cuda_atomics=given.cuda_atomics,
         cache=cache,
         **same,
     )

@@ -56,6 +56,7 @@ def compile(
     fma: bool | None = None,
     line_info: bool | None = None,
     ptx_version: str | None = None,
+    cuda_atomics: bool = False,
     passes: Iterable[Pass | str] | None = None,
     cache: bool = False,
 ) -> Program:
@@ -64,12 +65,13 @@ def compile(
     `link` names libraries, from which what is needed is taken. `fast_math`, `ftz`, `prec_div` and `prec_sqrt` are
     nvcc's options for single precision. `fma` fuses every multiply and add (True), none (False), or those whose flags
     allow it. `line_info` maps code to source lines always, never, or where there is debug info. `ptx_version`, such as
-    "8.0", replaces the least version that serves. `passes` replaces the optimiser's pipeline. `cache` keeps the
-    program in the user's cache folder, and looks there first.
+    "8.0", replaces the least version that serves. `cuda_atomics` takes every system-wide `atomicrmw` and `cmpxchg` for
+    CUDA's, which is relaxed and device-wide. `passes` replaces the optimiser's pipeline. `cache` keeps the program in
+    the user's cache folder, and looks there first.
     """
     recipe = Recipe(
         target, opt_level=opt_level, link=link, fast_math=fast_math, ftz=ftz, prec_div=prec_div, prec_sqrt=prec_sqrt,
-        fma=fma, line_info=line_info, ptx_version=ptx_version, passes=passes, cache=cache,
+        fma=fma, line_info=line_info, ptx_version=ptx_version, cuda_atomics=cuda_atomics, passes=passes, cache=cache,
     )  # fmt: skip
     return recipe.compile(source if isinstance(source, Module) else contents_of(source))
 

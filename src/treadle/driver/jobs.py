@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from typing import Protocol
+from typing import Literal, Protocol
 
 from treadle.driver import files, pipelines, saving
 from treadle.driver.collector import PausedCollector
 from treadle.driver.linking import link_libraries
-from treadle.driver.targets import NVPTX, back_end_named, read_ptx_version
-from treadle.errors import OptionError
+from treadle.driver.targets import NVPTX, back_end_for, back_end_named, read_ptx_version
+from treadle.errors import OptionError, Place
 from treadle.ir.clone import copy_module
 from treadle.ir.module import Module
 from treadle.ir.triples import TripleChoice
 from treadle.passes.manager import Instruments, Pass
+from treadle.targets.nvptx.cuda_atomics import relax_all
 from treadle.targets.target import MathOptions, Options, Program
 
 
@@ -46,7 +47,10 @@ def contents_of(source: Input) -> Contents:
 
 
 class Recipe:
-    """All that says how to compile, but for the input. The arguments are `treadle.compile`'s, and llc's features."""
+    """All that says how to compile, but for the input. The arguments are `treadle.compile`'s, and llc's features.
+
+    With `cuda_atomics="monotonic"`, only the atomics that order nothing are taken for CUDA's.
+    """
 
     def __init__(
         self,
@@ -61,6 +65,7 @@ class Recipe:
         fma: bool | None = None,
         line_info: bool | None = None,
         ptx_version: str | None = None,
+        cuda_atomics: bool | Literal["monotonic"] = False,
         passes: Iterable[Pass | str] | None = None,
         cache: bool = False,
         features: Iterable[str] = (),
@@ -69,6 +74,7 @@ class Recipe:
         self.triple = back_end_named(str(target)).triple
         self._settings = (target, opt_level, fma, line_info, read_ptx_version(ptx_version), list(features))
         self._math = (bool(fast_math), ftz, prec_div, prec_sqrt)
+        self._cuda_atomics = cuda_atomics
         given = link if isinstance(link, Iterable) and not isinstance(link, str | bytes) else [link]
         self.libraries = [each if isinstance(each, Module) else contents_of(each) for each in given]
         self.passes = passes if passes is None or isinstance(passes, str) else list(passes)
@@ -84,7 +90,7 @@ class Recipe:
             return self._compile(source, instruments)  # bitcode lacks the lines of the file that a module came from
         library = NVPTX.library(options)
         libdevice = "" if library is None else library.path()
-        ingredients: list[str | bytes] = [repr((self._settings, self._math, self.passes))]
+        ingredients: list[str | bytes] = [repr((self._settings, self._math, self._cuda_atomics, self.passes))]
         ingredients.append(libdevice and files.read_file(libdevice))
         for each in inputs:
             ingredients += contents_of(each) if isinstance(each, Module) else each
@@ -105,6 +111,11 @@ class Recipe:
             each if isinstance(each, Module) else files.read_module(*each, choice, True) for each in self.libraries
         ]
         link_libraries(module, opened)
+        if self._cuda_atomics:
+            if back_end_for(module.triple) is not NVPTX:
+                message = f"a module for '{module.triple}' is not CUDA's, and so has none of CUDA's atomics"
+                raise OptionError(message, Place(module.name))
+            relax_all(module, self._cuda_atomics == "monotonic")
         return module
 
     def _compile(self, source: Module | Contents, instruments: Instruments | None) -> Program:

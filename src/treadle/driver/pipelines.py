@@ -9,7 +9,7 @@ from treadle.analysis.requests import refuse_unmet_requests
 from treadle.analysis.target_info import TargetInfo
 from treadle.driver.collector import PausedCollector
 from treadle.driver.linking import link_math_library
-from treadle.driver.targets import BACK_ENDS, back_end_for, back_end_named, mismatch, refuse_foreign_intrinsics
+from treadle.driver.targets import BACK_ENDS, NVPTX, back_end_for, back_end_named, mismatch, refuse_foreign_intrinsics
 from treadle.errors import InternalError, InvalidIRError, OptionError
 from treadle.ir.clone import copy_module
 from treadle.ir.layout import DataLayout
@@ -20,6 +20,7 @@ from treadle.passes.legalise.portable import expand_portable
 from treadle.passes.manager import Context, Instruments, Pass
 from treadle.passes.modules.aliases import resolve_aliases
 from treadle.passes.modules.string_functions import define_string_functions
+from treadle.targets.nvptx.cuda_atomics import CUDA_ATOMICS
 from treadle.targets.target import Options, Program, Target
 
 Passes = str | list[Pass | str]
@@ -52,7 +53,8 @@ def check_level(level: object) -> None:
 
 
 def _level_pipeline(target: Target | None, level: int) -> list[Pass]:
-    return (target.preparation() if target is not None and level else []) + catalogue.pipeline(level)
+    first = [CUDA_ATOMICS] if target is not None and back_end_for(target.triple) is NVPTX else []
+    return first + (target.preparation() if target is not None and level else []) + catalogue.pipeline(level)
 
 
 def _resolve(passes: Passes, target: Target | None) -> list[Pass]:
@@ -120,6 +122,8 @@ def lower(
         raise mismatch(module, "")
     _strip_records(module)
     refuse_unmet_requests(module)
+    if own is NVPTX:
+        Context(module, TargetInfo(), 0, instruments).run([CUDA_ATOMICS])
     expand_portable(module, has_frames=back_end.package == "x86_64")
     if back_end.package != "x86_64":
         resolve_aliases(module)  # first, so that each later step knows a kernel by the name that it keeps

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 from weakref import WeakKeyDictionary
 
 from treadle.driver import api
+from treadle.driver.jobs import Recipe, contents_of
 from treadle.errors import LinkError, UnsupportedError
 from treadle.integrations.numba import float16
 from treadle.integrations.seams import Seams
@@ -42,10 +43,12 @@ def compile_modules(modules: Iterable[str | bytes], options: dict[str, Any], cac
     if given:
         raise UnsupportedError(f"libNVVM's option {', '.join(given)} is not supported")
     first, *others = (_completed(each) if isinstance(each, str) else each for each in modules)
-    # Numba keeps the others in a set, whose order would defeat the cache.
-    return api.compile(
-        first, target, opt_level=level, link=sorted(others, key=str), fast_math=fast, cache=cache, **floats
-    ).text
+    libraries = sorted(others, key=str)  # Numba keeps them in a set, whose order would defeat the cache
+    # Numba's own atomics are all monotonic. A stronger one is an extension's, which asked for it.
+    recipe = Recipe(
+        target, opt_level=level, link=libraries, fast_math=fast, cuda_atomics="monotonic", cache=cache, **floats
+    )
+    return recipe.compile(contents_of(first)).text
 
 
 def _target(arch: str) -> str:

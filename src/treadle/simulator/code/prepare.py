@@ -22,6 +22,7 @@ from treadle.passes.utilities.edits import copy_pointee
 from treadle.simulator.code.subnormals import flush_subnormals
 from treadle.simulator.library import BAD_CALL, ROUTINES
 from treadle.targets.nvptx.assembly import remove_empty_assembly
+from treadle.targets.nvptx.cuda_atomics import relax_wrappers
 from treadle.targets.nvptx.plain_intrinsics import expand_dialect
 
 
@@ -38,7 +39,9 @@ def prepare(source: Module, name: str) -> Function:
         alias.replace_uses(alias.operands[0])
         module.remove(alias)
     expand_portable(module)
-    expand_dialect(module, Context(module, TargetInfo(), 0))
+    context = Context(module, TargetInfo(), 0)
+    relax_wrappers(module, context)
+    expand_dialect(module, context)
     pointed_at = [function for function in module.functions() if _may_be_called_indirectly(function)]
     for function in module.definitions():
         flush_subnormals(function)

@@ -17,6 +17,7 @@ from treadle.passes.spaces.placement import PLACE_ALLOCAS, PLACE_VARIABLES
 from treadle.targets.nvptx.abi import SLOT
 from treadle.targets.nvptx.arguments import LOWER_ARGUMENTS
 from treadle.targets.nvptx.calls import LOWER_CALLS
+from treadle.targets.nvptx.cuda_atomics import CUDA_ATOMICS
 from treadle.targets.nvptx.emit.module import emit_module
 from treadle.targets.nvptx.info import NvptxInfo
 from treadle.targets.nvptx.invariant_loads import MARK_INVARIANT_LOADS
@@ -28,7 +29,7 @@ from treadle.targets.target import Options, Program, Target
 
 PASSES: Final = [
     EXPAND_DIALECT, LOWER_SYMBOLS, PLACE_VARIABLES, LOWER_ARGUMENTS, PLACE_ALLOCAS, MARK_INVARIANT_LOADS, LOWER_CALLS,
-    LOWER_BUILTINS, LEGALISE, *STEPS,
+    LOWER_BUILTINS, CUDA_ATOMICS, LEGALISE, *STEPS,
 ]  # fmt: skip
 
 
