@@ -37,7 +37,9 @@ REFUSED = {
     "proxies": r"llvm\.nvvm\.(fence\.proxy|prefetch\.tensormap)",
     "mbarriers of sm_90": r"llvm\.nvvm\.mbarrier\.(?!test\.wait(\.parity)?\.scope\.cta).*\.scope\.",
     "warp groups": r"llvm\.nvvm\.(wgmma|setmaxnreg|tcgen05)\.",
-    "8-bit floats": r".*(e4m3|e5m2)",
+    "narrow floats": r".*(e\dm\d|x2\.rs|matrix.*\.b8)",
+    "sparse products": r"llvm\.nvvm\.mma\.sp\.",
+    "tensor maps": r"llvm\.nvvm\.tensormap\.",
     "float reductions": r"llvm\.nvvm\.redux\.sync\.f",
     "matrices": r"llvm\.nvvm\.(stmatrix|mma\.m8n8k4\..*f(16|32)$|mma\.m16.*f64|wmma.*\.r[zmp]\.f64)",
 }
@@ -75,6 +77,8 @@ def calling(row):
             [each for each in row.words()[1:] if each != "..."], callee.value_type.fields, strict=True
         )
     ]
+    for each in reversed(getattr(row, "immediates", [])):
+        arguments[each.argument] = builder.integer(arguments[each.argument].type, each.values[0])
     if re.search(r"vector\.(extract|insert)", row.name):
         arguments[-1] = builder.integer(types.I64, 0)
     call = builder.call(callee, arguments)
@@ -93,7 +97,7 @@ def refusal_of(row):
 def names_it(message, row):
     """By the intrinsic's name, or by the instruction or special register of its PTX."""
     ptx = template_of(row, calling(row)[1]) if isinstance(row, NvvmIntrinsic) else ""
-    return any(name in message for name in [row.name, *re.findall(r"^[^ ;]+|%\w+", ptx)])
+    return any(name in message for name in [row.name, *re.findall(r"(?:^|(?<=; ))[a-z][^ ;$]+|%\w\w+", ptx)])
 
 
 @pytest.mark.parametrize("table", sorted(set(TABLES.values())))

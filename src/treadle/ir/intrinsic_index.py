@@ -12,14 +12,18 @@ from treadle.ir.types import Type, TypeTable
 
 _NVVM_TABLES: Final = {
     "images": "tex tld4 txq suld sust suq istypep",
+    "sparse_matrices": "mma.sp mma.block.scale mma.m16n8k32.row.col.kind ldmatrix.sync.aligned.m16n16 "
+    "ldmatrix.sync.aligned.m8n16 stmatrix.sync.aligned.m16n8",
     "matrices": "mma wmma ldmatrix stmatrix",
     "bulk_copies": "cp.async.bulk",
     "asynchronous": "cp mbarrier",
     "clusters": "barrier.cluster clusterlaunchcontrol getctarank griddepcontrol is_explicit_cluster "
     "isspacep.shared.cluster mapa read.ptx.sreg.aggr_smem_size",
-    "memory_control": "fence prefetch prefetchu applypriority discard st.bulk",
-    "warp_groups": "wgmma setmaxnreg tcgen05 redux.sync.fmin redux.sync.fmax",
-    "small_floats": "f2f16 f2bf16 f2tf32 ff2f16x2 ff2bf16x2 ff.to f16x2.to e4m3x2.to e5m2x2.to",
+    "memory_control": "fence prefetch prefetchu applypriority discard st.bulk tensormap",
+    "warp_groups": "wgmma setmaxnreg redux.sync.fmin redux.sync.fmax",
+    "tensor_memory": "tcgen05",
+    "small_floats": "f2f16 f2bf16 f2tf32 ff2f16x2 ff2bf16x2 ff.to f16x2.to e4m3x2.to e5m2x2.to e2m1x2.to "
+    "e2m3x2.to e3m2x2.to ue8m0x2.to bf16x2.to f32x4.to",
 }
 TABLES: Final = {
     f"llvm.nvvm.{stem}.": f"treadle.ir.gpu.nvvm.{table}"

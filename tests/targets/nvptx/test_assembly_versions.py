@@ -108,10 +108,14 @@ def test_the_assembly_in_the_headers_of_libcudacxx_is_known():
 
 def test_the_table_agrees_with_the_intrinsics():
     rows = [row for prefix in TABLES if "nvvm" in prefix for row in table_of(prefix).values()]
-    judged = {
-        row: version_needed(re.sub(r"<[^>]*>", "", re.sub(r"<\d#>", "64", row.ptx)).replace("$", "%rd"), row.sm)
-        for row in rows
-    }
+    marks = {r"<\d#>": "64", r"<\d+=(\w+)[^>]*>": r"\1", r"<[^>]*>": "", r"(::b?)\$\d+": r"\g<1>1", r"\$": "%rd"}
+
+    def settled(text):
+        for mark, choice in marks.items():
+            text = re.sub(mark, choice, text)
+        return text
+
+    judged = {row: version_needed(settled(row.ptx), row.sm) for row in rows}
     assert {row.name: (row.version, each) for row, each in judged.items() if each > max(row.version, 63)} == {}
 
 

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+import treadle
 from support import oracles
 from support.nvptx import checked_ptx, ptx_of
 from treadle import UnsupportedError
@@ -15,17 +16,18 @@ from treadle.ir.types import VOID, TypeTable, pointer
 
 STEMS = ("mma", "cp", "cp.async.bulk", "mapa", "fence", "wgmma", "f2tf32")  # one of each table
 ROWS = [row for stem in STEMS for row in table_of(f"llvm.nvvm.{stem}.").values()]
+STEMS += ("tcgen05", "mma.sp")  # whose rows test_blackwell.py has
 
 
 def immediate(row, word, flag):
     if word == "#i1" or "g2s" in row.name:
         return flag if word == "#i1" else 0
-    return 0 if "st.bulk" in row.name else 128 if re.search("L2|tensormap|maxnreg", row.name) else 1
+    return 0 if "st.bulk" in row.name else 128 if re.search("L2|tensormap_|maxnreg", row.name) else 1
 
 
 def wrapper(number, row, flag=1):
     """A function that calls an intrinsic, with a generic or a shared pointer by turns."""
-    space = 3 * (number % 2) * ("prefetch" not in row.name)
+    space = 3 * (number % 2) * (3 in row.spaces)
     name, type = instantiate(row.name, [pointer(space)] * row.is_overloaded, TypeTable())
     parameters = [f"{field} %a{at}" for at, field in enumerate(type.fields)]
     given = [
@@ -86,3 +88,31 @@ def test_an_ordinary_compile_loads_none_of_these_tables():
     script = "import sys, treadle; treadle.compile(sys.argv[1], 'sm_90'); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script, source], text=True).split()
     assert [stem for stem in STEMS if TABLES[f"llvm.nvvm.{stem}."] in loaded] == [] and TABLES["llvm.nvvm."] in loaded
+
+
+@pytest.mark.parametrize(
+    ("result", "name", "arguments"),
+    [
+        ("ptr addrspace(3)", "mapa.shared.cluster", "{3} %a, i32 %n"),
+        ("void", "cp.async.bulk.shared.cta.to.cluster", "{3} %a, {3} %b, {3} %b, i32 %n"),
+        (
+            "void",
+            "cp.async.bulk.global.to.shared.cluster",
+            "{3} %a, {3} %b, {1} null, i32 %n, i16 1, i64 2, i1 1, i1 0",
+        ),
+        ("void", "cp.async.bulk.tensor.g2s.tile.1d", "{3} %a, {3} %b, ptr null, i32 %n, i16 1, i64 2, i1 0, i1 1"),
+        ("void", "cp.async.bulk.tensor.g2s.tile.1d", "{7} %c, {3} %b, ptr null, i32 %n, i16 1, i64 2, i1 0, i1 1"),
+    ],
+)
+@pytest.mark.parametrize("layout", ["e-i64:64", "e-p3:32:32-p4:32:32-p5:32:32-i64:64"])
+def test_the_forms_of_llvm_20_are_upgraded_as_llvm_does_it(result, name, arguments, layout):
+    pointers = [f"ptr addrspace({space})" for space in range(8)]
+    arguments = arguments.format(*pointers)
+    call = f"call {result} @llvm.nvvm.{name}({arguments})"
+    body = f"{call}\nret void" if result == "void" else f"%1 = {call}\nret {result} %1"
+    text = f"""target datalayout = "{layout}"
+    declare {result} @llvm.nvvm.{name}({re.sub(r" [^ ,]+(,|$)", lambda end: end[1], arguments)})
+    define {result} @f({pointers[3]} %a, {pointers[3]} %b, {pointers[7]} %c, i32 %n) {{\n{body}\n}}"""
+    ours, theirs = oracles.llvm_print(treadle.to_text(treadle.parse(text))), oracles.llvm_print(text)
+    assert re.search(r"(?s)define.*?\}", ours)[0] == re.search(r"(?s)define.*?\}", theirs)[0]
+    checked_ptx(text)

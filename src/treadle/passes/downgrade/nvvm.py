@@ -5,21 +5,19 @@ from __future__ import annotations
 from typing import Final
 
 from treadle.ir import opcodes as op
-from treadle.ir import types
-from treadle.ir.attributes import NO_ATTRIBUTE_LIST, STRING, Argument, Attributes
+from treadle.ir.attributes import STRING
 from treadle.ir.builder import Builder
 from treadle.ir.constants import Constant
 from treadle.ir.gpu.launches import stated_numbers
 from treadle.ir.gpu.nvvm.core import LIBNVVM, NvvmIntrinsic
-from treadle.ir.gpu.nvvm.templates import template_of
 from treadle.ir.metadata import MDNode, MDString, MDValue, Metadata
 from treadle.ir.module import Function, Module
-from treadle.ir.types import DOUBLE, FLOAT, I1, I16, I32, I64, Type
-from treadle.ir.values import CallSite, InlineAsm, Instruction
+from treadle.ir.types import DOUBLE, FLOAT, I32
+from treadle.ir.values import Instruction
+from treadle.passes.downgrade.assembly import call_as_assembly
 from treadle.passes.downgrade.refusal import refusal
 
 _NEW_BARRIER: Final = "llvm.nvvm.barrier.cta.sync.aligned.all"
-_CONSTRAINTS: Final = {FLOAT: "f", DOUBLE: "d", I1: "b", I16: "h", I32: "r", I64: "l"}
 _COUNTS: Final = ("minctasm", "maxnreg", "maxclusterrank")
 _EXTENTS: Final = {"maxntid": "maxntid", "reqntid": "reqntid", "cluster_dim": "cluster_dim_"}
 _LIBNVVM_LAYOUT: Final = (
@@ -42,7 +40,7 @@ def downgrade_nvvm_calls(module: Module, version: int) -> None:
                 Builder.before(call).intrinsic("llvm.nvvm.barrier0", [], [])
                 call.erase()
             else:
-                _as_assembly(call, row, version)
+                call_as_assembly(call, row)
     for function in module.definitions() if version < 9 and module.triple.startswith("nvptx") else []:
         for inst in function.instructions():
             if inst.opcode == op.ATOMIC_RMW:
@@ -56,36 +54,6 @@ def _as_old_atomic(inst: Instruction) -> None:
     if name is not None and is_relaxed and inst.type in (I32, FLOAT, DOUBLE):
         builder = Builder.before(inst)
         inst.replace_with(builder.intrinsic(f"llvm.nvvm.atomic.load.{name}", [inst.address.type], inst.operands.copy()))
-
-
-def _carrier(module: Module, type: Type) -> Type:
-    """The type in which a value enters or leaves inline assembly."""
-    return type if type in _CONSTRAINTS else types.integer(module.layout.bits_of(type))
-
-
-def _as_assembly(call: Instruction, row: NvvmIntrinsic, version: int) -> None:
-    builder, module, result = Builder.before(call), call.block.function.module, call.type
-    outputs = [] if result is types.VOID else result.fields or [result]
-    carriers = [_carrier(module, type) for type in outputs + call.source_type.fields]
-    if not all(type in _CONSTRAINTS for type in carriers) or (len(outputs) > 1 and carriers[: len(outputs)] != outputs):
-        raise refusal(row.name, version, call.loc)
-    letters = [("=" if at < len(outputs) else "") + _CONSTRAINTS[type] for at, type in enumerate(carriers)]
-    for at, word in enumerate(row.words()[1:], len(outputs)):
-        letters[at] = "n" if word in ("#i16", "#i32", "#i64") else letters[at]
-    letters += ["~{memory}"] if row.effects & (op.READS | op.WRITES) else []
-    arguments = [
-        builder.cast(op.PTRTOINT if each.type.is_pointer else op.BITCAST, each, _carrier(module, each.type))
-        for each in call.arguments()
-    ]
-    signature = module.types.function(carriers[0] if len(outputs) == 1 else result, carriers[len(outputs) :])
-    assembly = InlineAsm(template_of(row, call), ",".join(letters), ["sideeffect"] if row.effects else [])
-    made = builder.call_through(signature, assembly, arguments)
-    names = ["nounwind", *(["convergent"] if row.effects & op.CONVERGENT else [])]
-    items: dict[str, Argument] = dict.fromkeys(names)
-    made.site = CallSite(
-        NO_ATTRIBUTE_LIST.with_function(Attributes(items if row.effects else items | {"memory": "none"}))
-    )
-    call.replace_with(builder.cast(op.INTTOPTR if result.is_pointer else op.BITCAST, made, result))
 
 
 def downgrade_kernels(module: Module, version: int) -> None:

@@ -72,3 +72,9 @@ class Subtarget:
                 message = f"{what} needs PTX {spell_version(version)}, and {spell_version(self.version)} was asked for"
                 raise UnsupportedError(message, loc.place())
             self.version = version
+
+    def require_one_of(self, processors: str, what: str, loc: Location) -> None:
+        """Any will do if none is listed."""
+        if processors and self.processor not in processors.split():
+            message = f"{what} needs one of {', '.join(processors.split())}, and the target is {self.processor}"
+            raise UnsupportedError(message, loc.place())

@@ -182,6 +182,7 @@ COMBINATIONS: Final = [
     Combination(87, "mma", "e4m3|e5m2 m16n8k32 sp|sp::ordered_metadata"),
     Combination(91, "mma", "scale_vec::4X ue8m0"),
     Combination(84, "wgmma", "s8 u8"),
+    Combination(88, "tcgen05", "block_scale !scale_vec::.X"),  # ptxas takes it for `.block32`
     # These are later than the manual, and are what ptxas 13.4 and libcu++ ask for.
     Combination(92, "add sub", "sat u32|[su]16x2"),
     Combination(92, "cvt", r"bf16x2\.e\dm\dx2"),

@@ -8,8 +8,11 @@ from typing import Final
 from treadle.errors import InvalidIRError
 from treadle.formats.llvm.keywords import RECORD_OPERANDS
 from treadle.ir import opcodes as op
+from treadle.ir import types
 from treadle.ir.attributes import NO_ATTRIBUTE_LIST, AttributeList
+from treadle.ir.builder import Builder
 from treadle.ir.constants import FALSE, ConstantInt
+from treadle.ir.gpu import spaces
 from treadle.ir.intrinsic_index import find_intrinsic
 from treadle.ir.intrinsics import full_name
 from treadle.ir.metadata import DebugRecord, MDLiteral, MDNode, Metadata
@@ -112,6 +115,31 @@ def _add_false(call: Instruction, name: str) -> None:
     _recall(call, name, arguments + missing, call.site.attributes)
 
 
+def _use_cluster_space(call: Instruction, name: str) -> None:
+    """A cluster's shared memory had no address space of its own, and a copy through a tensor map had no CTA group."""
+    intrinsic, builder = find_intrinsic(name), Builder.before(call)
+    assert intrinsic is not None
+    type, given = intrinsic.type_at([], builder.module.types), call.arguments()
+    given += [builder.i32(0)] * (len(type.fields) - len(given))
+    arguments = [builder.cast(op.ADDRSPACECAST, each, type.fields[at]) for at, each in enumerate(given)]
+    made = builder.call(builder.module.intrinsic(name, []), arguments)
+    made.records, call.records = call.records, None
+    call.replace_with(builder.cast(op.ADDRSPACECAST, made, call.type))
+
+
+def _predates_cluster_space(function: Function) -> bool:
+    intrinsic, old = function.intrinsic, function.value_type
+    if intrinsic is None or not intrinsic.name.startswith(_WITH_CLUSTER_SPACE):
+        return False
+    new = intrinsic.type_at([], function.module.types)
+    wanted = [new.element, *new.fields]
+    if ".g2s." in intrinsic.name and "p7" in intrinsic.signature and len(old.fields) < len(new.fields):
+        wanted.pop()
+    shared = [types.pointer(spaces.SHARED) if each is types.pointer(spaces.SHARED_CLUSTER) else each for each in wanted]
+    return old is not new and [old.element, *old.fields] in (wanted, shared)
+
+
+_WITH_CLUSTER_SPACE: Final = ("llvm.nvvm.mapa.", "llvm.nvvm.cp.async.bulk.")
 # The start of the name, the number of parameters in the old form, and how to rewrite a call.
 _RETIRED: Final[list[tuple[str, tuple[int, ...], Callable[[Instruction, str], None]]]] = [
     ("llvm.dbg.", (1, 2, 3, 4, 6), _to_record),
@@ -155,6 +183,10 @@ class IntrinsicUpgrades:
                 self._rename(function)
 
     def _retire(self, function: Function) -> bool:
+        if _predates_cluster_space(function):
+            self._retired.append((function, function.name, _use_cluster_space))
+            self._module.remove(function)
+            return True
         parameters = function.value_type.fields
         for start, counts, rewrite in _RETIRED:
             known = function.intrinsic is not None or (function.name in _DEBUG_CALLS and parameters[:1] == [METADATA])

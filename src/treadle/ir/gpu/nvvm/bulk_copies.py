@@ -9,7 +9,7 @@ from typing import Final
 
 from treadle.ir.gpu.builtins import SYNCHRONISES
 from treadle.ir.gpu.nvvm.asynchronous import CopyAction
-from treadle.ir.gpu.nvvm.core import BLACKWELL, Primitive, braced
+from treadle.ir.gpu.nvvm.core import BLACKWELL, Immediate, Primitive, braced
 from treadle.ir.intrinsics import Intrinsic
 
 _COUNTED: Final = ".mbarrier::complete_tx::bytes"
@@ -23,7 +23,6 @@ class BulkIntrinsic(Primitive):
         super().__init__(f"cp.async.bulk.{name}", signature, ptx, SYNCHRONISES, sm, version)
         self.action = action
         self.rank = 0  # of the tensor, if there is one
-        self.reduction = ""  # the operator that combines a store with what was there
 
 
 def _copy(
@@ -70,6 +69,7 @@ def _loads(name: str, mode: str, rank: int, coordinates: int, offsets: int) -> l
     group = len(wide.words()) - 1
     wide.signature += " #i32"
     wide.ptx = wide.ptx.replace(" ", f"<{group}?.cta_group::${group}> ", 1)
+    wide.immediates = [Immediate(group, range(1)), Immediate(group, range(1, 3), 86, BLACKWELL)]
     prefetch = f"cp.async.bulk.prefetch.tensor.{rank}d.L2.global.{mode}"
     narrow = _copy(f"tensor.g2s.cta.{suffix}", f"p3 p3 p0{place}", f"{start}::cta.{how}", inward, "i64", 86)
     ahead = _copy(f"tensor.prefetch.{suffix}", f"p0{place}", prefetch, tensor(0, ""), "i64", action=CopyAction.PREFETCH)
@@ -82,7 +82,7 @@ def _store(name: str, how: str, mode: str, rank: int, coordinates: int) -> BulkI
     instruction = f"{verb}.bulk.tensor.{rank}d.global.shared::cta{how}.{mode}.bulk_group"
     name = f"tensor.{'reduce' if how else 's2g'}{how}.{name}.{rank}d"
     row = _copy(name, "p3 p0" + " i32" * coordinates, instruction, f"[$1, {braced(2, coordinates)}], [$0]", "i64")
-    row.rank, row.reduction = rank, how.removeprefix(".")
+    row.rank = rank
     return row
 
 
@@ -99,5 +99,6 @@ def rows() -> list[Intrinsic]:
             newest += _loads("im2col.w", "im2col::w", rank, rank, 2)
             newest += _loads("im2col.w.128", "im2col::w::128", rank, rank, 2)
     for row in newest:
-        row.sm, row.version, row.processors = 100, 86, BLACKWELL
+        is_everywhere = ".g2s.cta." in row.name and ".w.128." not in row.name
+        row.sm, row.version, row.processors = 100, 86, "" if is_everywhere else BLACKWELL
     return [*found, *newest]

@@ -7,13 +7,28 @@ from typing import Final
 from treadle.ir import opcodes as op
 from treadle.ir.gpu.builtins import EXCHANGES, POSITIONS, SYNCHRONISES, WARP_SIZE
 from treadle.ir.gpu.scopes import Scope
+from treadle.ir.gpu.spaces import GENERIC, NAMES
 from treadle.ir.intrinsics import Intrinsic
 
 KEPT: Final = op.HIDDEN | op.UNSAFE
 ORDERS: Final = op.READS | op.WRITES | KEPT
 BLACKWELL: Final = "sm_100a sm_100f sm_101a sm_101f sm_103a sm_103f sm_107a sm_107f sm_110a sm_110f"
+BLACKWELL_120: Final = "sm_120a sm_120f sm_121a sm_121f"  # which has no tensor memory
+ANY_BLACKWELL: Final = f"{BLACKWELL} {BLACKWELL_120}"
+FAMILY_100: Final = "sm_100a sm_100f sm_103a sm_103f sm_107a sm_107f"
 LIBNVVM: Final = 7  # the LLVM that it is built on
 _NEWEST_LLVM: Final = 22
+_ANY_SPACE: Final = {space: "" if space == GENERIC else f".{name}" for space, name in NAMES.items()}
+
+
+class Immediate:
+    """Some values of a constant argument, with the PTX version and the processors that they need beyond the row's."""
+
+    def __init__(self, argument: int, values: range, version: int = 0, processors: str = "") -> None:
+        self.argument = argument
+        self.values = values
+        self.version = version
+        self.processors = processors
 
 
 class NvvmIntrinsic(Intrinsic):
@@ -21,10 +36,11 @@ class NvvmIntrinsic(Intrinsic):
 
     `ptx` is an inline-assembly template: `$0`, `$1`, ... are the results, one for each field of a structure, and then
     the arguments. The back end prints it and the simulator has the PTX reader lift it, so both mean the same by it.
-    It is empty for an intrinsic that a pass replaces first.
+    It is empty for an intrinsic that a pass replaces first. A vector of up to 32 bits is one register, and a longer one
+    is its lanes, in braces.
 
-    Three marks depend on the call, and `ir.gpu.nvvm.templates` settles them: `<2>` is the address space of operand 2,
-    `<2#>` is its width, and `<2?text>` is the text unless that constant is zero.
+    Four marks depend on the call, and `ir.gpu.nvvm.templates` settles them: `<2>` is the address space of operand 2,
+    `<2#>` is its width, `<2?text>` is the text unless that constant is zero, and `<2=a|b>` is the text that it numbers.
 
     For an LLVM before `since`, a call is written as inline assembly. That is always right, so it is the default.
     """
@@ -37,6 +53,9 @@ class NvvmIntrinsic(Intrinsic):
         self.dropped_in = 0  # the first target that no longer has it
         self.processors = ""  # the only ones that have it, if it is not kept by every later one
         self.is_only_in_libnvvm = False
+        self.takes_literals = "{$" not in ptx  # where the signature does not ask for a constant
+        self.immediates: list[Immediate] = []  # an argument that is here at all may have no other values
+        self.spaces = _ANY_SPACE  # what `<2>` may be
 
 
 class Primitive(NvvmIntrinsic):
@@ -66,6 +85,12 @@ class AtomicIntrinsic(PlainIntrinsic):
 def since(llvm: int, rows: list[NvvmIntrinsic]) -> list[NvvmIntrinsic]:
     for row in rows:
         row.since = llvm
+    return rows
+
+
+def only_on(processors: str, rows: list[NvvmIntrinsic]) -> list[NvvmIntrinsic]:
+    for row in rows:
+        row.processors = processors
     return rows
 
 
@@ -240,6 +265,7 @@ def _memory() -> list[NvvmIntrinsic]:
     return [
         *found,
         PlainIntrinsic("internal.addrspace.wrap", "P: P2", op.ADDRSPACECAST),
+        PlainIntrinsic("move.ptr", "P: P2", op.ADDRSPACECAST),
         PlainIntrinsic("texsurf.handle.internal", "i64: P", op.PTRTOINT),
         PlainIntrinsic("texsurf.handle", "i64: metadata P", op.PTRTOINT),
         NvvmIntrinsic("reflect", "i32: p0", ""),
@@ -319,6 +345,9 @@ def _floats() -> list[NvvmIntrinsic]:
         if word == "f32":
             for how in ("sin", "cos", "lg2", "ex2", "sqrt"):
                 found.append(_uniform(f"{how}.approx.{suffix}", word, 1, f"{how}.approx{type}"))
+            for how, arity in (("add", 2), ("fma", 3)):
+                for name in [f"{how}.{mode}{ftz}.sat" for mode in _ROUNDINGS]:
+                    newer.append(_uniform(f"{name}.f", word, arity, f"{name}.f32"))
             found.append(_uniform(f"div.approx.{suffix}", word, 2, f"div.approx{type}"))
             newer.append(_uniform(f"rcp.approx.{suffix}", word, 1, f"rcp.approx{type}"))
             newer.append(_uniform(f"ex2.approx{type}", word, 1, f"ex2.approx{type}"))
@@ -358,7 +387,9 @@ def _extremes() -> list[NvvmIntrinsic]:
 
 
 def convert(name: str, signature: str, how: str, sm: int = 20, version: int = 32) -> NvvmIntrinsic:
-    return NvvmIntrinsic(name, signature, f"cvt.{how} {_OPERANDS[signature.count(' ') + 1]};", 0, sm, version)
+    row = NvvmIntrinsic(name, signature, f"cvt.{how} {_OPERANDS[signature.count(' ') + 1]};", 0, sm, version)
+    row.takes_literals = not signature.endswith(" i16")  # which stands for narrow floats
+    return row
 
 
 def _conversions() -> list[NvvmIntrinsic]:

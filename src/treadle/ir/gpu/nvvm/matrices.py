@@ -9,6 +9,7 @@ from typing import Final
 from treadle.ir import opcodes as op
 from treadle.ir.gpu.builtins import DOWNWARD, EXCHANGES, NEAREST, TOWARD_ZERO, UPWARD, WARP_SIZE
 from treadle.ir.gpu.nvvm.core import Primitive, braced
+from treadle.ir.gpu.spaces import GENERIC, GLOBAL, SHARED
 from treadle.ir.intrinsics import Intrinsic
 
 ELEMENT_BITS: Final = {
@@ -16,6 +17,8 @@ ELEMENT_BITS: Final = {
     "f32": 32, "s32": 32, "f64": 64,
 }  # fmt: skip
 _REGISTERS: Final = {"f16": "v2f16", "f32": "f32", "f64": "f64"}
+TILE_SPACES: Final = {GENERIC: "", SHARED: ".shared"}
+_FRAGMENT_SPACES: Final = TILE_SPACES | {GLOBAL: ".global"}
 _SUMS: Final = {"bf16": "f32", "tf32": "f32", "f64": "f64"}
 _LAYOUTS: Final = ["row.col", "row.row", "col.row", "col.col"]
 _ROUNDINGS: Final = {"": NEAREST, ".rn": NEAREST, ".rz": TOWARD_ZERO, ".rm": DOWNWARD, ".rp": UPWARD}
@@ -40,7 +43,16 @@ class Fragment:
             self.count = self.rows * self.columns * self.bits // (8 * 32)
 
     def words(self) -> list[str]:
-        return [_REGISTERS.get(self.kind, "i32")] * self.count
+        return registers_of(self.kind, self.count)
+
+
+def signature_of(results: list[str], given: list[str]) -> str:
+    result = "{" + ",".join(results) + "}" if len(results) > 1 else "".join(results) or "void"
+    return f"{result}: {' '.join(given)}"
+
+
+def registers_of(kind: str, count: int) -> list[str]:
+    return [_REGISTERS.get(kind, "i32")] * count
 
 
 class MatrixAction(Enum):
@@ -63,10 +75,10 @@ class MatrixIntrinsic(Primitive):
     def __init__(
         self, name: str, results: list[str], given: list[str], ptx: str, effects: int, needs: tuple[int, int]
     ) -> None:
-        result = "{" + ",".join(results) + "}" if len(results) > 1 else "".join(results) or "void"
-        super().__init__(name, f"{result}: {' '.join(given)}", ptx, effects, needs[0], needs[1])
+        super().__init__(name, signature_of(results, given), ptx, effects, needs[0], needs[1])
         self.action = MatrixAction.MULTIPLY
         self.fragments: list[Fragment] = []
+        self.spaces = _FRAGMENT_SPACES if name.startswith("wmma") else TILE_SPACES
 
 
 def _product(name: str, instruction: str, shape: str, kinds: list[str], needs: tuple[int, int]) -> MatrixIntrinsic:

@@ -1,8 +1,9 @@
-"""NVIDIA's intrinsics for fences between proxies and clusters, for the caches, and for clearing shared memory."""
+"""NVIDIA's intrinsics for fences between proxies and clusters, the caches, clearing shared memory, and tensor maps."""
 
 from __future__ import annotations
 
-from treadle.ir.gpu.nvvm.core import KEPT, ORDERS, NvvmIntrinsic, ordered
+from treadle.ir.gpu.nvvm.core import ANY_BLACKWELL, KEPT, ORDERS, Immediate, NvvmIntrinsic, ordered
+from treadle.ir.gpu.spaces import CONSTANT, GENERIC, GLOBAL, PARAM, SHARED
 from treadle.ir.intrinsics import Intrinsic
 
 
@@ -27,6 +28,7 @@ def _fences() -> list[NvvmIntrinsic]:
 
 def _caches() -> list[NvvmIntrinsic]:
     found = [NvvmIntrinsic("prefetch.tensormap", "void: P", "prefetch<0>.tensormap [$0];", KEPT, 90, 80)]
+    found[0].spaces = {GENERIC: "", CONSTANT: ".const", PARAM: ".param"}
     for space, word in (("", "p0"), (".global", "p1"), (".local", "p5")):
         for name in (f"prefetch{space}.L1", f"prefetch{space}.L2"):
             found.append(NvvmIntrinsic(name, f"void: {word}", f"{name} [$0];", KEPT))
@@ -43,5 +45,31 @@ def _caches() -> list[NvvmIntrinsic]:
     return found
 
 
+def _replacement(field: str, words: str, immediates: list[Immediate]) -> NvvmIntrinsic:
+    """The last of `words` is the field's new value, and one before it is a dimension."""
+    ptx = f"tensormap.replace.tile.{field}<0>.b1024.b{words[-2:]} [$0], $1{', $2' * words.count(' ')};"
+    row = NvvmIntrinsic(f"tensormap.replace.{field.replace('_', '.')}", f"void: P {words}", ptx, ORDERS, 90, 83)
+    row.processors, row.immediates = f"sm_90a {ANY_BLACKWELL}", immediates
+    row.spaces = {GENERIC: "", GLOBAL: ".global", SHARED: ".shared::cta"}
+    return row
+
+
+def _tensor_maps() -> list[NvvmIntrinsic]:
+    dimension = [Immediate(1, range(5))]
+    atomicity = _replacement("swizzle_atomicity", "#i32", [Immediate(1, range(4))])
+    atomicity.sm, atomicity.version, atomicity.processors = 100, 86, ANY_BLACKWELL
+    return [
+        _replacement("global_address", "i64", []),
+        _replacement("rank", "i32", []),
+        _replacement("global_stride", "#i32 i64", dimension),
+        *[_replacement(field, "#i32 i32", dimension) for field in ("box_dim", "global_dim", "element_stride")],
+        _replacement("elemtype", "#i32", [Immediate(1, range(13)), Immediate(1, range(13, 16), 87, ANY_BLACKWELL)]),
+        _replacement("interleave_layout", "#i32", [Immediate(1, range(3))]),
+        _replacement("swizzle_mode", "#i32", [Immediate(1, range(4)), Immediate(1, range(4, 5), 88, "sm_103a")]),
+        _replacement("fill_mode", "#i32", [Immediate(1, range(2))]),
+        atomicity,
+    ]
+
+
 def rows() -> list[Intrinsic]:
-    return [*_fences(), *_caches()]
+    return [*_fences(), *_caches(), *_tensor_maps()]

@@ -5,31 +5,59 @@ from __future__ import annotations
 import re
 from typing import Final
 
-from treadle.errors import UnsupportedError
+from treadle.errors import InvalidIRError, UnsupportedError
 from treadle.ir import types
 from treadle.ir.constants import ConstantInt
-from treadle.ir.gpu import spaces
-from treadle.ir.gpu.nvvm.core import NvvmIntrinsic
+from treadle.ir.gpu.nvvm.core import Immediate, NvvmIntrinsic
+from treadle.ir.types import Type
 from treadle.ir.values import Instruction
 
 _CHOICE: Final = re.compile(r"<(\d+)([^>]*)>")
 
 
+def is_spread(type: Type) -> bool:
+    """Whether an operand of this type is a register for each lane."""
+    return type.is_vector and type.count * type.element.bits > 32
+
+
+def constant_in(call: Instruction, argument: int) -> int:
+    constant = call.operands[argument]
+    assert isinstance(constant, ConstantInt), "the verifier checks what must be a constant"
+    return constant.value
+
+
+def immediates_of(row: NvvmIntrinsic, call: Instruction) -> list[Immediate]:
+    """Those that hold the call's constants, as one must for each argument that the row lists."""
+    found = [each for each in row.immediates if constant_in(call, each.argument) in each.values]
+    for each in row.immediates:
+        if not any(other.argument == each.argument for other in found):
+            allowed = [value for other in row.immediates if other.argument == each.argument for value in other.values]
+            span = f"from {min(allowed)} to {max(allowed)}" if len(allowed) > 1 else str(allowed[0])
+            given = constant_in(call, each.argument)
+            message = f"argument {each.argument + 1} of {row.name} must be {span}, not {given}"
+            raise InvalidIRError(message, call.loc.place())
+    return found
+
+
 def template_of(row: NvvmIntrinsic, call: Instruction) -> str:
+    if row.immediates:
+        immediates_of(row, call)
     if "<" not in row.ptx:
         return row.ptx
     type = call.type
     results = len(type.fields) if type.kind == types.STRUCT else 0 if type is types.VOID else 1
     pieces = _CHOICE.split(row.ptx)
     for index in range(1, len(pieces), 3):
-        given, how = call.operands[int(pieces[index]) - results], pieces[index + 1]
-        pieces[index] = ""
+        argument, how = int(pieces[index]) - results, pieces[index + 1]
+        given, pieces[index] = call.operands[argument] if argument >= 0 else call, ""
         if how == "#":
             pieces[index + 1] = str(call.block.function.module.layout.bits_of(given.type))
+        elif how.startswith("="):
+            pieces[index + 1] = how[1:].split("|")[constant_in(call, argument)]
         elif how:
             pieces[index + 1] = how[1:] if isinstance(given, ConstantInt) and given.value else ""
-        elif given.type.space not in spaces.NAMES:
+        elif given.type.space in row.spaces:
+            pieces[index + 1] = row.spaces[given.type.space]
+        else:
             raise UnsupportedError(f"{row.name} cannot reach address space {given.type.space}", call.loc.place())
-        elif given.type.space != spaces.GENERIC:
-            pieces[index + 1] = "." + spaces.NAMES[given.type.space]
     return "".join(pieces)

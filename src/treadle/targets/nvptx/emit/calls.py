@@ -9,7 +9,7 @@ from treadle.ir.attributes import Attributes
 from treadle.ir.constants import ConstantInt
 from treadle.ir.gpu import spaces
 from treadle.ir.gpu.nvvm.core import NvvmIntrinsic
-from treadle.ir.gpu.nvvm.templates import template_of
+from treadle.ir.gpu.nvvm.templates import constant_in, immediates_of, is_spread, template_of
 from treadle.ir.module import Function, called_function
 from treadle.ir.types import VOID, pointer
 from treadle.ir.values import Argument, InlineAsm, Instruction, Value
@@ -17,6 +17,7 @@ from treadle.targets.nvptx import abi
 from treadle.targets.nvptx.assembly import IMMEDIATES, Constraints, fill_template
 from treadle.targets.nvptx.emit.arithmetic import emit_by_rule
 from treadle.targets.nvptx.emit.casts import change_space, resize
+from treadle.targets.nvptx.emit.folding import is_composite
 from treadle.targets.nvptx.emit.frame import REGISTER_TYPES, Frame
 from treadle.targets.nvptx.emit.headers import parameter_name, result_name
 from treadle.targets.nvptx.versions import version_needed
@@ -146,21 +147,33 @@ def _results(frame: Frame, call: Instruction) -> list[str]:
 def _nvvm(frame: Frame, call: Instruction, row: NvvmIntrinsic) -> None:
     if not row.ptx:
         raise frame.refusal(f"'{row.name}', unless it is resolved first,")
-    frame.require(row.sm, row.version, row.name)
     if 0 < row.dropped_in <= frame.subtarget.sm:
         raise UnsupportedError(f"{row.name} is gone since sm_{row.dropped_in}: use its .sync form", call.loc.place())
-    if row.processors and frame.subtarget.processor not in row.processors.split():
-        raise UnsupportedError(f"{row.name} needs one of {', '.join(row.processors.split())}", call.loc.place())
-    operands, template = _results(frame, call), template_of(row, call)
-    in_braces = "{$" in row.ptx  # where PTX takes only registers
+    frame.subtarget.require_one_of(row.processors, row.name, call.loc)
+    frame.require(row.sm, row.version, row.name)
+    for each in immediates_of(row, call):
+        what = f"{row.name}, with {constant_in(call, each.argument)} as argument {each.argument + 1},"
+        frame.subtarget.require_one_of(each.processors, what, call.loc)
+        frame.require(0, each.version, what)
+    type, template = call.type, template_of(row, call)
+    is_packed = type.is_vector and is_composite(type) and not is_spread(type)
+    if is_spread(type):
+        frame.members[call] = [frame.fresh(frame.width(type.element)) for _ in range(type.count)]
+    operands = [frame.fresh(32)] if is_packed else [frame.lanes(call)] if is_spread(type) else _results(frame, call)
     for index, argument in enumerate(call.arguments()):
-        if in_braces and not (isinstance(argument, ConstantInt) and row.words()[index + 1][0] == "#"):
-            operands.append(frame.register(argument))
-        else:
+        if is_spread(argument.type):
+            operands.append(frame.lanes(argument))
+        elif argument.type.is_pointer and argument.type.space == spaces.TENSOR and frame.width(argument.type) > 32:
+            operands.append(resize(frame, frame.register(argument), 64, 32, False))
+        elif row.takes_literals or (isinstance(argument, ConstantInt) and row.words()[index + 1][0] == "#"):
             operands.append(frame.operand(argument))
-    if ".cta_group::" in template:
-        frame.require(100, 86, f"the CTA group of {row.name}")
+        else:
+            operands.append(frame.register(argument))
     frame.put(fill_template(template, operands, 0, call.loc))
+    if is_packed:
+        lanes = frame.members[call] = [operands[0], *[frame.fresh(32) for _ in range(1, type.count)]]
+        for index in range(1, type.count):
+            frame.put(f"shr.u32 {lanes[index]}, {lanes[0]}, {index * type.element.bits};")
 
 
 def _assembly(frame: Frame, call: Instruction, assembly: InlineAsm) -> None:
