@@ -59,6 +59,10 @@ class Intrinsic:
         """The result's word, and then each parameter's."""
         return self.signature.replace(":", " ").split()
 
+    def values_for(self, argument: int) -> range | None:
+        """All that an argument may be, if it must be a constant and not every one will do."""
+        return None
+
     def overloads(self, type: Type) -> list[Type] | None:
         """The overloaded types of a function of this type, or None if it does not fit the signature."""
         words = self.words()

@@ -148,7 +148,7 @@ def test_constants_have_the_ranges_that_llvm_gives_them():
 )
 def test_what_ptx_lacks_is_refused_with_its_place(call, processor, words):
     with pytest.raises(treadle.TreadleError, match=rf"test\.ll:\d+.*{words}"):
-        ptx_of(module_of([call]), processor)
+        treadle.compile(treadle.parse(module_of([call]), "test.ll"), processor)
 
 
 def test_a_constant_raises_the_version_unless_that_is_fixed():

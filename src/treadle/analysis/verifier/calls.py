@@ -12,7 +12,7 @@ from treadle.ir.constants import Constant, ConstantFloat, ConstantInt, Undef
 from treadle.ir.module import Function
 from treadle.ir.tables.attributes import ATTRIBUTES
 from treadle.ir.types import VOID, Type
-from treadle.ir.values import InlineAsm, Instruction
+from treadle.ir.values import InlineAsm, Instruction, Value
 
 _PLACES: Final = {"f": "a function", "p": "a parameter", "r": "a result"}
 _EXCLUSIVE: Final = [
@@ -146,6 +146,14 @@ def _check_musttail(call: Instruction) -> str:
     return ""
 
 
+def _unmet(given: Value, values: range | None) -> str:
+    """What an argument that must be a constant should have been."""
+    if values is not None and isinstance(given, ConstantInt) and given.value not in values:
+        span = f"from {values[0]} to {values[-1]}" if len(values) > 1 else str(values[0])
+        return f"{span}, not {given.value}"
+    return "" if isinstance(given, (ConstantInt, ConstantFloat)) else "a constant"
+
+
 def _check_intrinsic_call(call: Instruction, callee: Function) -> str:
     if callee.value_type is not call.source_type:
         return f"{callee} is called at a type other than its own"
@@ -157,8 +165,9 @@ def _check_intrinsic_call(call: Instruction, callee: Function) -> str:
         return ""
     if "#" in intrinsic.signature:
         for index, word in enumerate(intrinsic.words()[1:]):
-            if word[0] == "#" and not isinstance(call.operands[index], (ConstantInt, ConstantFloat)):
-                return f"argument {index + 1} of {callee} must be a constant"
+            wanted = _unmet(call.operands[index], intrinsic.values_for(index)) if word[0] == "#" else ""
+            if wanted:
+                return f"argument {index + 1} of {callee} must be {wanted}"
     if intrinsic.name.startswith("llvm.lifetime."):
         pointer = call.operands[0]
         if pointer.opcode != op.ALLOCA and not (isinstance(pointer, Undef) and pointer.is_poison):

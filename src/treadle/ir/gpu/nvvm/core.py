@@ -54,8 +54,12 @@ class NvvmIntrinsic(Intrinsic):
         self.processors = ""  # the only ones that have it, if it is not kept by every later one
         self.is_only_in_libnvvm = False
         self.takes_literals = "{$" not in ptx  # where the signature does not ask for a constant
-        self.immediates: list[Immediate] = []  # an argument that is here at all may have no other values
+        self.immediates: list[Immediate] = []  # for each argument, ranges that follow on from each other
         self.spaces = _ANY_SPACE  # what `<2>` may be
+
+    def values_for(self, argument: int) -> range | None:
+        parts = [each.values for each in self.immediates if each.argument == argument]
+        return range(parts[0].start, parts[-1].stop) if parts else None
 
 
 class Primitive(NvvmIntrinsic):

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from typing import Final
 
-from treadle.errors import InvalidIRError, UnsupportedError
+from treadle.errors import UnsupportedError
 from treadle.ir import types
 from treadle.ir.constants import ConstantInt
-from treadle.ir.gpu.nvvm.core import Immediate, NvvmIntrinsic
+from treadle.ir.gpu.nvvm.core import NvvmIntrinsic
 from treadle.ir.types import Type
 from treadle.ir.values import Instruction
 
@@ -26,22 +26,7 @@ def constant_in(call: Instruction, argument: int) -> int:
     return constant.value
 
 
-def immediates_of(row: NvvmIntrinsic, call: Instruction) -> list[Immediate]:
-    """Those that hold the call's constants, as one must for each argument that the row lists."""
-    found = [each for each in row.immediates if constant_in(call, each.argument) in each.values]
-    for each in row.immediates:
-        if not any(other.argument == each.argument for other in found):
-            allowed = [value for other in row.immediates if other.argument == each.argument for value in other.values]
-            span = f"from {min(allowed)} to {max(allowed)}" if len(allowed) > 1 else str(allowed[0])
-            given = constant_in(call, each.argument)
-            message = f"argument {each.argument + 1} of {row.name} must be {span}, not {given}"
-            raise InvalidIRError(message, call.loc.place())
-    return found
-
-
 def template_of(row: NvvmIntrinsic, call: Instruction) -> str:
-    if row.immediates:
-        immediates_of(row, call)
     if "<" not in row.ptx:
         return row.ptx
     type = call.type

@@ -9,7 +9,7 @@ from treadle.ir.attributes import Attributes
 from treadle.ir.constants import ConstantInt
 from treadle.ir.gpu import spaces
 from treadle.ir.gpu.nvvm.core import NvvmIntrinsic
-from treadle.ir.gpu.nvvm.templates import constant_in, immediates_of, is_spread, template_of
+from treadle.ir.gpu.nvvm.templates import constant_in, is_spread, template_of
 from treadle.ir.module import Function, called_function
 from treadle.ir.types import VOID, pointer
 from treadle.ir.values import Argument, InlineAsm, Instruction, Value
@@ -151,10 +151,12 @@ def _nvvm(frame: Frame, call: Instruction, row: NvvmIntrinsic) -> None:
         raise UnsupportedError(f"{row.name} is gone since sm_{row.dropped_in}: use its .sync form", call.loc.place())
     frame.subtarget.require_one_of(row.processors, row.name, call.loc)
     frame.require(row.sm, row.version, row.name)
-    for each in immediates_of(row, call):
-        what = f"{row.name}, with {constant_in(call, each.argument)} as argument {each.argument + 1},"
-        frame.subtarget.require_one_of(each.processors, what, call.loc)
-        frame.require(0, each.version, what)
+    for each in row.immediates:
+        value = constant_in(call, each.argument)
+        if value in each.values:
+            what = f"{row.name}, with {value} as argument {each.argument + 1},"
+            frame.subtarget.require_one_of(each.processors, what, call.loc)
+            frame.require(0, each.version, what)
     type, template = call.type, template_of(row, call)
     is_packed = type.is_vector and is_composite(type) and not is_spread(type)
     if is_spread(type):
