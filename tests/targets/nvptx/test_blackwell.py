@@ -21,7 +21,7 @@ FAMILIES = {
     "tensor maps": ("tensormap", r"tensormap\.replace"),
     "groups of copies": ("cp.async.bulk", r"g2s.*(tile\.2d|gather4|w(\.128)?\.3d)"),
     "launch control": ("mapa", "clusterlaunchcontrol"),
-    "saturation": ("add", r"\.sat\.f$"),
+    "arithmetic": ("add", r"\.sat\.f$|fabs\.ftz\.(v2)?f16"),
 }
 
 

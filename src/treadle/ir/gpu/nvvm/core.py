@@ -368,7 +368,8 @@ def _narrow_floats() -> list[NvvmIntrinsic]:
         half = type[0] == "f"
         sm, version = (53, 65) if half else (80, 70)
         found += [_uniform(f"{how}.{type}", word, 1, f"{how}.{type}", sm, version) for how in ("abs", "neg")]
-        found.append(_uniform(f"fabs.{word}", word, 1, f"abs.{type}", sm, version))
+        for ftz in ["", ".ftz"] if half else [""]:
+            found.append(_uniform(f"fabs{ftz}.{word}", word, 1, f"abs{ftz}.{type}", sm, version))
         for mode in ("", ".ftz", ".sat", ".ftz.sat", ".relu", ".ftz.relu") if half else ("", ".relu"):
             name, old = f"fma.rn{mode}.{type}", half and "relu" not in mode
             found.append(_uniform(name, word, 3, name, 53 if old else 80, 42 if old else 70))
