@@ -356,7 +356,9 @@ def _floats() -> list[NvvmIntrinsic]:
             newer.append(_uniform(f"rcp.approx.{suffix}", word, 1, f"rcp.approx{type}"))
             newer.append(_uniform(f"ex2.approx{type}", word, 1, f"ex2.approx{type}"))
             newer.append(_uniform(f"div.full{ftz}", word, 2, f"div.full{type}"))
-    return since(14, found) + newer
+    tanh = _uniform("tanh.approx.f32", "f32", 1, "tanh.approx.f32", 75, 70)  # libdevice's fast tanh calls it
+    tanh.since, tanh.is_only_in_libnvvm = LIBNVVM, True
+    return [*since(14, found), *newer, tanh]
 
 
 _NARROW: Final = [("f16", "f16"), ("f16x2", "v2f16"), ("bf16", "bf16"), ("bf16x2", "v2bf16")]
