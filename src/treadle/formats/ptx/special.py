@@ -7,9 +7,15 @@ from collections.abc import Callable
 from functools import partial
 from typing import Final
 
+from treadle.ir import opcodes as op
 from treadle.ir.expander import Expander
+from treadle.ir.gpu import spaces
 from treadle.ir.gpu.nvvm.core import POSITION_REGISTERS
 from treadle.ir.terms import Term
+from treadle.ir.types import I8, I32
+
+_SCRATCH: Final = "treadle.group.scratch"
+_SCRATCH_BYTES: Final = 288  # what cooperative groups' header counts on
 
 
 def _builtin(name: str, builder: Expander, axis: int | None = None) -> Term:
@@ -26,6 +32,18 @@ def lane_id(builder: Expander) -> Term:
 
 def _lane_bit(builder: Expander, bit: int) -> Term:
     return _fixed(bit, builder) << lane_id(builder)
+
+
+def _group_scratch(builder: Expander) -> Term:
+    """The shared memory that CUDA reserves for cooperative groups, as a variable of the module's own."""
+    module = builder.module
+    scratch = module.symbols.get(_SCRATCH)
+    if scratch is None:
+        type = module.types.array(I8, _SCRATCH_BYTES)
+        scratch = module.add_variable(_SCRATCH, type, spaces.SHARED, module.constants.undef(type))
+        scratch.linkage, scratch.align = "internal", 8
+        scratch.properties["externally_initialized"] = ""  # which tells the simulator that it is not the kernel's
+    return Term(builder, scratch).cast(op.PTRTOINT, I32)
 
 
 _cycles: Final = partial(_builtin, "llvm.readcyclecounter")
@@ -45,6 +63,7 @@ _REGISTERS: Final[dict[str, Callable[[Expander], Term]]] = {
     "%lanemask_ge": lambda builder: _lane_bit(builder, -1),
     "%lanemask_gt": lambda builder: _lane_bit(builder, -2),
     "%dynamic_smem_size": partial(_builtin, "treadle.shared.size"),
+    "%reserved_smem_offset_1": _group_scratch,
     "%clock": _cycles,
     "%clock64": _cycles,
     "%clock_hi": lambda builder: _cycles(builder) >> 32,

@@ -38,9 +38,10 @@ class Variables:
         self.flat: dict[GlobalValue, int] = {}
         for number, function in enumerate(module.functions()):
             self.flat[function] = FUNCTIONS_START + 16 * number
-        regions = {
-            variable: self._place(variable) for variable in module.variables() if variable.uses or variable.initializer
-        }
+        needed = [variable for variable in module.variables() if variable.uses or variable.initializer]
+        # A weak variable that nothing defines is at null. clang's threadIdx is one, and is passed but never read.
+        self.flat |= {each: base_of(each.type.space) for each in needed if each.linkage == "extern_weak"}
+        regions = {variable: self._place(variable) for variable in needed if variable not in self.flat}
         self._named = {variable.name: region for variable, region in regions.items() if not base_of(region.space)}
         for variable, region in regions.items():
             self.flat[variable] = region.start
@@ -68,6 +69,7 @@ class Variables:
         if base_of(region.space):
             if not is_blank:
                 raise UnsupportedError(f"{region.label} cannot have an initialiser", variable.loc.place())
+            region.is_reserved = "externally_initialized" in variable.properties
             return
         region.read_only = variable.is_constant or region.space == spaces.CONSTANT
         if is_blank:

@@ -82,7 +82,7 @@ class DeviceMemory:
         shared = region.space == spaces.SHARED
         if not len(region.data):
             region.hold(np.zeros(region.stride * (self.batch.blocks if shared else self.batch.size), np.uint8))
-            if shared and self.races is not None:
+            if shared and self.races is not None and not region.is_reserved:
                 region.unknown = np.full(len(region.data), 255, np.uint8)
         index: Array = (self.batch.block_of.take(lanes) if shared else lanes) * region.stride + offset
         if self.copies is not None and region in self.copies.marks:
@@ -154,7 +154,11 @@ class DeviceMemory:
             region, chosen, lanes, index = part
             self.require_writable(access, part)
             if races := self.watcher(region):
-                if races.allows_replicas and region.space == spaces.SHARED and not access.strong:
+                if (
+                    (races.allows_replicas or region.is_reserved)
+                    and region.space == spaces.SHARED
+                    and not access.strong
+                ):
                     values = [plain(piece if chosen is None else picked(piece, chosen)) for piece in pieces]
                     races.check_replicated(access, region, lanes, index, values)
                 else:

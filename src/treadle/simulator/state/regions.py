@@ -45,6 +45,8 @@ class Region:
         self.lead = 0  # bytes at the start that are outside it, where it begins at no aligned address
         self.stride = max(align_up(size, 16), 16)
         self.read_only = False
+        # Shared memory of CUDA's own, whose headers read it unwritten and have a whole warp write one value to it.
+        self.is_reserved = False
         self.data: Array = _NO_BYTES
         self.views: dict[int, Array] = {}
         self.unknown: Array | None = None
