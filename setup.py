@@ -20,6 +20,7 @@ COMPILED = [
 # These gain nothing from it, or must stay open to `inspect`.
 INTERPRETED = [
     *(f"driver/{name}.py" for name in ("api", "batches", "cache", "jobs", "retargeting")),
+    *(f"driver/{name}.py" for name in ("assembling", "cuda_source", "kernel_names", "toolkit")),
     "driver/explain",
     "formats/ptx",
     "formats/spirv/grammar_table.py",

@@ -5,7 +5,7 @@ Each is imported on first use, so that `import treadle` costs nothing.
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from treadle.driver.api import compile, compile_many, load, parse, save, to_text
+    from treadle.driver.api import assemble, compile, compile_many, load, parse, save, to_text
     from treadle.errors import (
         DeviceError,
         InternalError,
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
         LinkError,
         OptionError,
         ParseError,
+        ToolError,
         TreadleError,
         UnsupportedError,
     )
@@ -27,8 +28,8 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "DeviceError", "InternalError", "InvalidIRError", "Kernel", "KernelFault", "LaunchError", "LimitError", "LinkError",
-    "Local", "Module", "OptionError", "ParseError", "Program", "Struct", "TreadleError", "UnsupportedError", "compile",
-    "compile_many", "load", "parse", "save", "to_text",
+    "Local", "Module", "OptionError", "ParseError", "Program", "Struct", "ToolError", "TreadleError",
+    "UnsupportedError", "assemble", "compile", "compile_many", "load", "parse", "save", "to_text",
 ]  # fmt: skip
 _HOMES = {
     "Kernel": "runtime.kernel", "Local": "runtime.arguments", "Module": "ir.module", "Program": "targets.target",

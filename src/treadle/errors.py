@@ -65,6 +65,10 @@ class OptionError(TreadleError):
     """The call is wrong, whatever the input: an unknown target, pass or device, say."""
 
 
+class ToolError(TreadleError):
+    """A program or a header that treadle borrows is missing, or the program failed. The message says what to do."""
+
+
 class LaunchError(TreadleError):
     """A kernel's name, grid or arguments do not fit. Nothing ran."""
 

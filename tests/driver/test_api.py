@@ -17,8 +17,8 @@ PATH = next(folder for folder in KERNELS if folder.name == "black_scholes") / "O
 
 def test_every_public_name_is_there_and_documented():
     manual = (PATH.parents[4] / "docs/python.md").read_text()
-    promised = "compile compile_many load parse save to_text Kernel Local Module Program Struct KernelFault"
-    errors = "Device Internal InvalidIR Launch Limit Link Option Parse Treadle Unsupported"
+    promised = "assemble compile compile_many load parse save to_text Kernel Local Module Program Struct KernelFault"
+    errors = "Tool Device Internal InvalidIR Launch Limit Link Option Parse Treadle Unsupported"
     assert sorted(treadle.__all__) == sorted(promised.split() + [f"{kind}Error" for kind in errors.split()])
     for name in treadle.__all__:
         assert getattr(treadle, name).__name__ == name and name in manual

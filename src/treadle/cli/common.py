@@ -5,15 +5,17 @@ from __future__ import annotations
 import argparse
 import contextlib
 import importlib
+import os
 import sys
 from collections.abc import Callable, Iterator
 
 from treadle.cli.main import VERBS
-from treadle.driver import files
+from treadle.driver import files, saving
 from treadle.errors import OptionError
 from treadle.ir.module import Module
 from treadle.ir.triples import TripleChoice
 from treadle.passes.manager import Instruments
+from treadle.targets.target import Program
 
 
 class Parser(argparse.ArgumentParser):
@@ -36,6 +38,14 @@ class Parser(argparse.ArgumentParser):
     def add_level(self, default: int) -> None:
         help = f"the optimisation level (default {default})"
         self.add_argument("-O", dest="level", type=int, choices=range(4), default=default, help=help)
+
+    def add_dialect(self) -> None:
+        group = self.add_argument_group("for CUDA C++")
+        help = "look for headers there"
+        group.add_argument("-I", dest="include_dirs", action="append", default=[], metavar="FOLDER", help=help)
+        help = "define a macro"
+        group.add_argument("-D", dest="defines", action="append", default=[], metavar="NAME[=VALUE]", help=help)
+        group.add_argument("-std", "--std", metavar="c++NN", help="default: c++17")
 
     def add_instruments(self) -> None:
         self.add_flag("verify-each", "verify the IR after each pass")
@@ -80,6 +90,11 @@ def write(path: str, data: bytes) -> None:
         sys.stdout.buffer.write(data)
     else:
         files.write_file(path, data)
+
+
+def write_program(path: str, program: Program) -> None:
+    """In the format that the suffix names."""
+    write(path, saving.file_for(program, os.path.splitext(path)[1]))
 
 
 @contextlib.contextmanager

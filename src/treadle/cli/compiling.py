@@ -7,13 +7,15 @@ import contextlib
 import gc
 import os
 import sys
+from collections.abc import Callable
 
-from treadle.cli.common import Parser, contents, instruments_of, progress, report_times, write
+from treadle.cli.common import Parser, contents, instruments_of, progress, report_times, write, write_program
 from treadle.cli.main import OWN_FAULT, REFUSED
-from treadle.driver import saving
-from treadle.driver.jobs import Recipe
-from treadle.driver.targets import back_end_named
+from treadle.driver import files, saving
+from treadle.driver.jobs import Contents, Recipe
+from treadle.driver.targets import NVPTX, back_end_named
 from treadle.errors import InternalError, OptionError, Place, TreadleError
+from treadle.formats.table import encode
 from treadle.targets.target import Program
 
 
@@ -30,6 +32,7 @@ def _add_options(parser: Parser) -> None:
     parser.add_argument("--ptx-version", metavar="X.Y", help="default: the least that serves")
     help = "take every system-wide atomicrmw and cmpxchg for CUDA's: relaxed, and of device scope"
     parser.add_argument("--cuda-atomics", action="store_true", help=help)
+    parser.add_dialect()
 
 
 def _recipe(given: argparse.Namespace, line_info: bool | None, cache: bool = False) -> Recipe:
@@ -40,16 +43,24 @@ def _recipe(given: argparse.Namespace, line_info: bool | None, cache: bool = Fal
         link=[contents(path)[0] if path == "-" else path for path in given.link],
         line_info=line_info,
         cuda_atomics=given.cuda_atomics,
+        include_dirs=given.include_dirs,
+        defines=given.defines,
+        std=given.std,
         cache=cache,
         **same,
     )
 
 
 def compile(arguments: list[str]) -> int:
-    examples = ["kernel.ll -t sm_90 -o kernel.ptx", "kernel.ll -t spirv64 -o kernel.spv", "*.ll -t sm_90 -j 8 -o build"]
+    examples = [
+        "kernel.ll -t sm_90 -o kernel.ptx",
+        "kernel.cu -t sm_90 -I include -D N=4 -o kernel.cubin",
+        "kernel.ll -t spirv64 -o kernel.spv",
+        "*.ll -t sm_90 -j 8 -o build",
+    ]
     parser = Parser("compile", examples)
-    parser.add_argument("inputs", nargs="+", metavar="IN", help="a module, or - for standard input")
-    help = "a file (default: standard output); for several inputs, a folder (default: beside each)"
+    parser.add_argument("inputs", nargs="+", metavar="IN", help="a module, CUDA C++, or - for standard input")
+    help = "a file, whose suffix is the format (default: standard output); for several inputs, a folder"
     parser.add_argument("-o", dest="output", metavar="OUT", help=help)
     _add_options(parser)
     help = "write .loc lines (default: where there is debug info)"
@@ -68,13 +79,26 @@ def compile(arguments: list[str]) -> int:
         return _compile_batch(given, recipe)
     instruments, output = instruments_of(given), given.output or "-"
     _spare_inputs([*given.inputs, *given.link], [output])
-    program = recipe.compile(contents(given.inputs[0]), instruments)
-    write(
-        output,
-        saving.file_for(program, ".ll" if output == "-" and sys.stdout.isatty() else os.path.splitext(output)[1]),
-    )
+    source = contents(given.inputs[0])
+    if not _is_whole_object(lambda: source, given.target, output):
+        saving.check_suffix(back_end_named(given.target).suffix, os.path.splitext(output)[1])
+    _write(output, recipe.compile(source, instruments), lambda: source, recipe)
     report_times(given, instruments)
     return 0
+
+
+def _is_whole_object(read: Callable[[], Contents], target: str, output: str) -> bool:
+    """As with nvcc -c, an object that is made of CUDA C++ has its host code too."""
+    return output.lower().endswith(".o") and back_end_named(target) is NVPTX and files.is_cuda(*read())
+
+
+def _write(output: str, program: Program, read: Callable[[], Contents], recipe: Recipe) -> None:
+    if _is_whole_object(read, program.target, output):
+        write(output, recipe.host_object(read(), program))
+    elif output == "-" and sys.stdout.isatty():
+        write(output, encode(program.text))
+    else:
+        write_program(output, program)
 
 
 def _identity(path: str) -> object:
@@ -111,17 +135,17 @@ def _compile_batch(given: argparse.Namespace, recipe: Recipe) -> int:
     finished = outcomes(given.inputs, recipe, None, given.jobs or 1)
     with contextlib.closing(finished), progress("compiling", "files") as advance:
         for done, (index, outcome) in enumerate(finished, 1):
-            status = max(status, _deliver(outcome, given.inputs[index], outputs[index]))
+            status = max(status, _deliver(outcome, given.inputs[index], outputs[index], recipe))
             advance(done, len(outputs))
     return status
 
 
-def _deliver(outcome: Program | Exception, source: str, output: str) -> int:
+def _deliver(outcome: Program | Exception, source: str, output: str, recipe: Recipe) -> int:
     """Writes a program or reports an error, and gives the exit status."""
     try:
         if not isinstance(outcome, Program):
             raise outcome
-        write(output, saving.file_for(outcome, os.path.splitext(output)[1]))
+        _write(output, outcome, lambda: contents(source), recipe)
     except TreadleError as error:
         error.place = error.place or Place(source)
         print("\r" * sys.stderr.isatty() + str(error), file=sys.stderr)
@@ -135,13 +159,14 @@ def _deliver(outcome: Program | Exception, source: str, output: str) -> int:
 def explain(arguments: list[str]) -> None:
     from treadle.driver.explain import page
 
-    parser = Parser("explain", ["kernel.ll -t sm_90 -o page.html"])
-    parser.add_argument("input", metavar="IN", help="a module, or - for standard input")
+    parser = Parser("explain", ["kernel.ll -t sm_90 -o page.html", "kernels.cu -k saxpy -t sm_90 -o page.html"])
+    parser.add_argument("input", metavar="IN", help="a module, CUDA C++, or - for standard input")
+    parser.add_argument("-k", "--kernel", metavar="NAME", help="leave out the other kernels")
     parser.add_argument("-o", dest="output", required=True, metavar="PAGE", help="the page; - is standard output")
     _add_options(parser)
     given = parser.parse_args(arguments)
     _spare_inputs([given.input, *given.link], [given.output])
-    write(given.output, page.explain(contents(given.input), _recipe(given, True)))
+    write(given.output, page.explain(contents(given.input), _recipe(given, True), given.kernel))
 
 
 def cache(arguments: list[str]) -> None:

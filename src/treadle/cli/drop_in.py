@@ -8,7 +8,7 @@ import re
 from collections.abc import Container
 
 from treadle.analysis.verifier import verify_module
-from treadle.cli.common import Parser, instruments_of, output_for, read, report_times, write
+from treadle.cli.common import Parser, instruments_of, output_for, read, report_times, write, write_program
 from treadle.driver import pipelines, saving
 from treadle.driver.targets import NVPTX
 from treadle.ir.triples import TripleChoice
@@ -79,7 +79,7 @@ def llc(arguments: list[str]) -> None:
     options.fma = {"on": None, "off": False, "fast": True}[given.fp_contract]
     module = read(given.input, TripleChoice(given.mtriple, given.march, NVPTX.triple), instruments)
     output = output_for(given, os.path.splitext(given.input)[0] + ".s")
-    write(output, pipelines.generate(module, options, False, instruments).data)
+    write_program(output, pipelines.generate(module, options, False, instruments))
     report_times(given, instruments)
 
 

@@ -81,10 +81,10 @@ def run_kernel(arguments: list[str]) -> None:
     ]
     parser = Parser("run", examples)
     parser.description = "run a kernel on a GPU or on the simulator"
-    parser.add_argument("input", metavar="IN", help="LLVM IR, SPIR-V or PTX; - is standard input")
+    parser.add_argument("input", metavar="IN", help="LLVM IR, SPIR-V, PTX or CUDA C++; - is standard input")
     help = "a buffer as a .npy file, which is rewritten if the kernel changes it; a number; or local:BYTES"
     parser.add_argument("values", nargs="*", default=[], metavar="ARGUMENT", help=help)
-    parser.add_argument("-k", "--kernel", metavar="NAME", help="default: the only one")
+    parser.add_argument("-k", "--kernel", metavar="NAME", help="its symbol or its name in C++ (default: the only one)")
     parser.add_argument("--grid", type=extent, default=(1,), metavar="X[,Y[,Z]]", help="in blocks (default 1)")
     parser.add_argument("--block", type=extent, default=(1,), metavar="X[,Y[,Z]]", help="in threads (default 1)")
     parser.add_argument("--shared", type=int, default=0, metavar="BYTES", help="dynamic shared memory")
@@ -96,6 +96,7 @@ def run_kernel(arguments: list[str]) -> None:
     parser.add_argument("--no-checks", action="store_true", help="simulate faster: no races or unwritten values")
     parser.add_argument("--limit", type=int, metavar="N", help="stop a simulated thread after N instructions")
     parser.add_argument("--out", metavar="FOLDER", help="write changed buffers there, and leave the given files alone")
+    parser.add_dialect()
     # argparse takes -1e-3 for a flag, but not after a space.
     given = parser.parse_intermixed_args([f" {text}" if _NEGATIVE.fullmatch(text) else text for text in arguments])
     given.values = [text[1:] if text[:1] == " " and _NEGATIVE.fullmatch(text[1:]) else text for text in given.values]
@@ -109,8 +110,8 @@ def run_kernel(arguments: list[str]) -> None:
     values = [arrays[paths[text]] if text in paths else _scalar(text) for text in given.values]
     before = {path: array.tobytes() for path, array in arrays.items()}
     source = contents("-")[0] if given.input == "-" else given.input
-    checks = not given.no_checks
-    kernel = Kernel(source, given.kernel, given.device, checks=checks, limit=given.limit, stack=given.stack, cache=True)
+    same = {name: getattr(given, name) for name in ("limit", "stack", "include_dirs", "defines", "std")}
+    kernel = Kernel(source, given.kernel, given.device, checks=not given.no_checks, cache=True, **same)
     kernel.launch(
         given.grid, given.block, *values, shared=given.shared, cluster=given.cluster, cooperative=given.cooperative
     )

@@ -9,7 +9,7 @@ import re
 import sys
 
 from treadle.analysis.verifier import verify_module
-from treadle.cli.common import Parser, contents, progress, read, write
+from treadle.cli.common import Parser, contents, progress, read, write, write_program
 from treadle.driver import files, pipelines, saving
 from treadle.driver.collector import PausedCollector
 from treadle.errors import OptionError, TreadleError, UnsupportedError
@@ -79,7 +79,7 @@ def llvm2ice(arguments: list[str]) -> None:
         write(given.output if given.notranslate else "-", re.sub(rb"\n\n+", b"\n", saving.serialise(module, ".ll")))
     if not given.notranslate:
         sandbox(module)
-        write(given.output, pipelines.generate(module, Options(level=2 if given.level == "2" else 0), False).data)
+        write_program(given.output, pipelines.generate(module, Options(level=2 if given.level == "2" else 0), False))
 
 
 def _size(text: str) -> int:

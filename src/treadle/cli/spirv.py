@@ -109,4 +109,6 @@ def llvm_spirv(arguments: list[str]) -> None:
     given = _parser().parse_args(arguments)
     suffix = (".ll" if given.S else ".bc") if given.r else ".spvasm" if given.S else ".spv"
     output = output_for(given, os.path.splitext(given.input)[0] + suffix)
+    if not given.r:
+        saving.check_suffix(".spv", os.path.splitext(output)[1])
     write(output, saving.serialise(_read_spirv(given), suffix) if given.r else _write_spirv(given))

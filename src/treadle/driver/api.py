@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from treadle.driver import files, saving
-from treadle.driver.jobs import Input, Path, Recipe, contents_of
+from treadle.driver.jobs import Defines, Folders, Input, Path, Recipe, contents_of
 from treadle.errors import OptionError
 from treadle.formats.table import LLVM_VERSION
 from treadle.ir.module import Module
@@ -37,10 +37,25 @@ def to_text(module: Module, *, llvm: int = LLVM_VERSION) -> str:
     return saving.serialise(module, ".ll", llvm).decode(errors="surrogateescape")
 
 
-def save(module: Module, path: Path, *, llvm: int = LLVM_VERSION) -> None:
-    """Writes the module in the format that the suffix names. A failure leaves an existing file whole."""
-    files.verify_if_touched(module)
-    files.write_file(os.fspath(path), saving.serialise(module, os.path.splitext(path)[1], llvm))
+def save(module: Module | Program, path: Path, *, llvm: int = LLVM_VERSION) -> None:
+    """Writes a module or a program in the format that the suffix names. A failure leaves an existing file whole."""
+    suffix = os.path.splitext(path)[1]
+    if isinstance(module, Program):
+        if llvm != LLVM_VERSION:
+            raise OptionError("a program is for no version of LLVM")
+        files.write_file(os.fspath(path), saving.file_for(module, suffix))
+    else:
+        files.verify_if_touched(module)
+        files.write_file(os.fspath(path), saving.serialise(module, suffix, llvm))
+
+
+def assemble(program: Program, *, fatbin: bool = False) -> bytes:
+    """The cubin that NVIDIA's ptxas makes of a program's PTX, or a fatbin that holds both."""
+    from treadle.driver import assembling
+
+    if not isinstance(program, Program):
+        raise OptionError(f"assemble takes what compile gives, and not a {type(program).__name__}")
+    return assembling.assemble(program, fatbin)
 
 
 def compile(
@@ -57,6 +72,9 @@ def compile(
     line_info: bool | None = None,
     ptx_version: str | None = None,
     cuda_atomics: bool = False,
+    include_dirs: Folders = (),
+    defines: Defines = (),
+    std: str | None = None,
     passes: Iterable[Pass | str] | None = None,
     cache: bool = False,
 ) -> Program:
@@ -68,10 +86,14 @@ def compile(
     "8.0", replaces the least version that serves. `cuda_atomics` takes every system-wide `atomicrmw` and `cmpxchg` for
     CUDA's, which is relaxed and device-wide. `passes` replaces the optimiser's pipeline. `cache` keeps the program in
     the user's cache folder, and looks there first.
+
+    An installed clang parses a source in CUDA C++. `include_dirs`, `defines` and `std` are its -I, -D and -std;
+    `defines` is a list such as ["N=4"], or a mapping.
     """
     recipe = Recipe(
         target, opt_level=opt_level, link=link, fast_math=fast_math, ftz=ftz, prec_div=prec_div, prec_sqrt=prec_sqrt,
-        fma=fma, line_info=line_info, ptx_version=ptx_version, cuda_atomics=cuda_atomics, passes=passes, cache=cache,
+        fma=fma, line_info=line_info, ptx_version=ptx_version, cuda_atomics=cuda_atomics, include_dirs=include_dirs,
+        defines=defines, std=std, passes=passes, cache=cache,
     )  # fmt: skip
     return recipe.compile(source if isinstance(source, Module) else contents_of(source))
 

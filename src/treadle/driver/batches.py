@@ -7,11 +7,12 @@ import signal
 import sys
 import traceback
 from collections.abc import Generator, Iterator
-from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, as_completed
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ThreadPoolExecutor, as_completed
 from multiprocessing import resource_tracker
 
 import loky
 
+from treadle.driver.files import is_cuda
 from treadle.driver.jobs import Contents, Input, Recipe, contents_of
 from treadle.errors import InternalError, TreadleError
 from treadle.targets.target import Program
@@ -30,6 +31,7 @@ def outcomes(
         except TreadleError as error:
             yield index, error
     if executor is not None:
+        yield from _parse_here(waiting, recipe)
         yield from _run(waiting, recipe, executor)
     elif workers == 1 or len(waiting) == 1:
         yield from ((index, _attempt(recipe, contents)) for index, contents in waiting.items())
@@ -41,6 +43,21 @@ def outcomes(
         if waiting:
             index = min(waiting)
             yield index, InternalError(f"{waiting.pop(index)[1]}: the process that compiled it died")
+
+
+def _parse_here(waiting: dict[int, Contents], recipe: Recipe) -> Iterator[tuple[int, Outcome]]:
+    """CUDA C++ includes files, so clang runs where they are. Gives the failures, and takes them out of `waiting`."""
+    pool = ThreadPoolExecutor(loky.cpu_count())
+    try:
+        futures = {index: pool.submit(recipe.parsed, each) for index, each in waiting.items() if is_cuda(*each)}
+        for index, future in futures.items():
+            try:
+                waiting[index] = future.result()
+            except TreadleError as error:
+                del waiting[index]
+                yield index, error
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _run_locally(waiting: dict[int, Contents], recipe: Recipe, workers: int) -> Iterator[tuple[int, Outcome]]:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import copyreg
 import os
+import re
 import time
 from collections.abc import Callable
 
 from treadle.analysis.verifier import verify_module
 from treadle.driver.collector import PausedCollector
-from treadle.errors import Place, TreadleError
-from treadle.formats.table import BITCODE, LLVM_VERSION, format_of
+from treadle.errors import Place, TreadleError, UnsupportedError
+from treadle.formats.table import BITCODE, LLVM_TEXT, LLVM_VERSION, encode, format_of
 from treadle.ir.module import Module
 from treadle.ir.triples import TripleChoice
 from treadle.passes.manager import Instruments
@@ -24,6 +25,15 @@ def read_file(path: str) -> bytes:
         raise TreadleError(f"cannot read the file: {error.strerror}", Place(path)) from None
 
 
+def is_cuda(data: str | bytes, name: str) -> bool:
+    """CUDA C++ is told by its file's suffix, or by a kernel's definition, which no line of LLVM's text looks like."""
+    if name.lower().endswith((".cu", ".cuh")):
+        return not format_of(data).magic
+    has_word = b"__global__" in data if isinstance(data, bytes) else "__global__" in data
+    kernel = rb"(?m)^(?!\s*module asm)[^;\n@%!]*\b__global__\s+\w"
+    return has_word and format_of(data) is LLVM_TEXT and re.search(kernel, encode(data)) is not None
+
+
 def read_module(
     data: str | bytes,
     name: str,
@@ -32,6 +42,8 @@ def read_module(
     instruments: Instruments | None = None,
 ) -> Module:
     """A verified module, in a format that is told from the content. `lazily` leaves bitcode's bodies until needed."""
+    if is_cuda(data, name):
+        raise UnsupportedError("this is CUDA C++, which only compile, explain, run and Kernel take", Place(name))
     start = time.perf_counter()
     with PausedCollector():
         module = format_of(data).read(data, name, choice or TripleChoice(), lazily)

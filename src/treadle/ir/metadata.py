@@ -168,8 +168,8 @@ class _DebugLocation(Location):
 
 
 def file_of(location: MDNode) -> str:
-    """The path of the file that a DILocation is in."""
-    scope = location.node("scope")
+    """The path of the file that a DILocation or a DISubprogram is in."""
+    scope = location.node("scope") if location.kind == "DILocation" else location
     file = None if scope is None else scope.node("file")
     if file is None:
         return "<unknown>"

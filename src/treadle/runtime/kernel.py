@@ -13,9 +13,10 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from treadle.driver import files
-from treadle.driver.jobs import Input, contents_of
+from treadle.driver.jobs import Contents, Defines, Folders, Input, Recipe, contents_of, place_in_source
+from treadle.driver.kernel_names import find_kernel
 from treadle.driver.targets import NVPTX, back_end_for, back_end_named
-from treadle.errors import LaunchError, OptionError, UnsupportedError
+from treadle.errors import LaunchError, OptionError, TreadleError, UnsupportedError
 from treadle.formats.ptx.heads import parse_kernel_heads
 from treadle.formats.table import PTX, SPIRV, format_of
 from treadle.ir.clone import copy_module
@@ -27,7 +28,6 @@ from treadle.launching.spans import protecting_read_only
 from treadle.passes.modules.aliases import resolve_aliases
 from treadle.runtime.arguments import Marshaller
 from treadle.runtime.output import native_output_to
-from treadle.targets.nvptx.emit.names import legal_name
 from treadle.targets.nvptx.symbols import CONSTRUCTING_KERNEL
 from treadle.targets.target import Program
 
@@ -40,6 +40,7 @@ class Kernel:
     `device` is "cuda", "cuda:N", "opencl", "sim", or "auto" for an NVIDIA GPU if there is one and else the simulator.
     The simulator reports faults unless `checks` is false, and stops a thread that has run `limit` instructions. `stack`
     is the bytes of stack for each thread. `cache` is that of `compile`, for a device that needs the module compiled.
+    A kernel in C++ answers to its plain name too. `include_dirs`, `defines` and `std` are those of `compile`.
     """
 
     def __init__(
@@ -52,6 +53,9 @@ class Kernel:
         limit: int | None = None,
         stack: int | None = None,
         cache: bool = False,
+        include_dirs: Folders = (),
+        defines: Defines = (),
+        std: str | None = None,
     ) -> None:
         if device == "auto":
             device = "cuda" if importlib.import_module(DEVICES["cuda"]).is_available() else "sim"
@@ -63,7 +67,8 @@ class Kernel:
         if stack is not None and not (isinstance(stack, int | np.integer) and 0 < stack <= limits.MAX_STACK_BYTES):
             raise OptionError(f"the stack must be from 1 to {limits.MAX_STACK_BYTES} bytes, not {stack!r}")
         settings = Settings(cache, stack and int(stack), int(numbered[1]) if numbered else None)
-        self._function, self._loaded = _load(source, name, "cuda" if numbered else device, settings)
+        dialect = {"include_dirs": include_dirs, "defines": defines, "std": std}
+        self._function, self._loaded = _load(source, name, "cuda" if numbered else device, settings, dialect)
         self._folded = {each.name for each in self._function.module.variables() if each.known_contents() is not None}
         self.name = self._function.name
         self.device = str(device)
@@ -140,7 +145,9 @@ def _handle_of(stream: Any) -> int | None:
     return int(handle)
 
 
-def _load(source: Input | Program, name: str | None, device: str, settings: Settings) -> tuple[Function, LoadedKernel]:
+def _load(
+    source: Input | Program, name: str | None, device: str, settings: Settings, dialect: dict[str, Any]
+) -> tuple[Function, LoadedKernel]:
     """Code in a device's own format goes to it as it is. Of PTX, only the kernels' heads then need be understood."""
     runtime = importlib.import_module(DEVICES[device])
     choice = TripleChoice(fallback=back_end_named("spirv64").triple if device == "opencl" else NVPTX.triple)
@@ -152,6 +159,8 @@ def _load(source: Input | Program, name: str | None, device: str, settings: Sett
             choice.settle(module)
     else:
         data, label = (source.data, f"<{source.target}>") if isinstance(source, Program) else contents_of(source)
+        if files.is_cuda(data, label):
+            return _load_cuda((data, label), name, device, settings, dialect)
         if device == "cuda" and format_of(data) is PTX:
             text = data.removeprefix("\ufeff") if isinstance(data, str) else data.decode("utf-8-sig", "replace")
             kernel = _find_kernel(parse_kernel_heads(text, label), name)
@@ -166,6 +175,20 @@ def _load(source: Input | Program, name: str | None, device: str, settings: Sett
     return kernel, runtime.load(module, kernel.name, settings)
 
 
+def _load_cuda(
+    source: Contents, name: str | None, device: str, settings: Settings, dialect: dict[str, Any]
+) -> tuple[Function, LoadedKernel]:
+    from treadle.runtime import cuda_source
+
+    recipe = Recipe(cuda_source.target_for(device, settings.gpu), **dialect)
+    parsed = recipe.parsed(source)
+    try:
+        return _load(cuda_source.read(parsed, recipe, device == "sim"), name, device, settings, dialect)
+    except TreadleError as error:
+        place_in_source(error, [parsed])
+        raise
+
+
 def _find_kernel(module: Module, name: str | None) -> Function:
     listed = module.symbols.get("llvm.global_ctors")
     if listed is not None and not (listed.operands and listed.operands[0].operands):
@@ -173,14 +196,4 @@ def _find_kernel(module: Module, name: str | None) -> Function:
     constructor = listed or module.symbols.get(CONSTRUCTING_KERNEL)
     if constructor is not None and name != CONSTRUCTING_KERNEL:
         raise UnsupportedError("the module has constructors, which a Kernel does not run", constructor.loc.place())
-    kernels = {each.name: each for each in module.functions() if each.is_kernel and not each.is_declaration}
-    if name is None and len(kernels) == 1:
-        return next(iter(kernels.values()))
-    if name is not None and name not in kernels and legal_name(name) in kernels:
-        name = legal_name(name)
-        if clashes := [other for other in kernels if re.fullmatch(rf"{re.escape(name)}\$\d+", other)]:
-            raise LaunchError(f"several kernels' names are spelt alike in PTX: give {name} or {' or '.join(clashes)}")
-    if name is None or name not in kernels:
-        problem = "the kernel must be named" if name is None and kernels else f"there is no kernel {name or ''}".strip()
-        raise LaunchError(f"{problem}: the module has {', '.join(kernels) or 'none'}")
-    return kernels[name]
+    return find_kernel(module, name)

@@ -98,7 +98,9 @@ MIXED = """
     [(False, ".relaxed.sys", ".acquire.sys"), ("monotonic", "", ".acquire.sys"), (True, "", "")],
 )
 def test_the_option_takes_system_wide_instructions_and_spares_a_named_scope(choice, add, swap):
-    ptx = Recipe("sm_90", cuda_atomics=choice).compile((module("f", MIXED), "k.ll")).text
+    recipe = Recipe("sm_90", cuda_atomics=bool(choice))
+    recipe.spares_ordered = choice == "monotonic"
+    ptx = recipe.compile((module("f", MIXED), "k.ll")).text
     others = ["atom.release.cta.or.b32", "atom.relaxed.sys.xor.b32"]
     assert synchronisation(ptx) == [f"atom{add}.add.u32", f"atom{swap}.cas.b32", *others]
 

@@ -5,33 +5,42 @@ from __future__ import annotations
 import importlib.resources
 import json
 import re
-import shutil
-import subprocess
-import sys
-import tempfile
 from dataclasses import asdict
 from pathlib import Path
 
-from treadle.driver import files, pipelines, saving
+from treadle.driver import assembling, files, pipelines, saving
 from treadle.driver.explain.recorder import Line, Recorder
-from treadle.driver.jobs import Contents, Recipe
+from treadle.driver.jobs import Contents, ParsedCuda, Recipe, place_in_source
+from treadle.driver.kernel_names import find_kernel
+from treadle.errors import TreadleError
 from treadle.formats.table import decode, format_of
 from treadle.ir.metadata import file_of
-from treadle.ir.module import Module
+from treadle.ir.module import Function, Module
 from treadle.passes.manager import Instruments
 from treadle.targets.nvptx.emit.names import quote
-from treadle.targets.target import Program
+from treadle.targets.target import Options, Program
 
 _PTX_PLACE = re.compile(r"\s*\.loc (?P<file>\d+) (?P<line>\d+)")
 _SPIRV_PLACE = re.compile(r"\s*OpLine (?P<file>%\w+) (?P<line>\d+)")
 
 
-def explain(contents: Contents, recipe: Recipe) -> bytes:
+def explain(contents: Contents, recipe: Recipe, kernel: str | None = None) -> bytes:
     text, name = _as_text(contents)
-    recorder, instruments = Recorder(), Instruments()
-    module = recipe.read((text, name), instruments)
-    sources = _original_sources(module, Path(contents[1]).parent) or {name: text}
-    if name in sources:
+    parsed = recipe.parsed((text, name))
+    try:
+        return _page(parsed, text, recipe, kernel)
+    except TreadleError as error:
+        place_in_source(error, [parsed, *recipe.libraries])
+        raise
+
+
+def _page(contents: Contents, text: str, recipe: Recipe, kernel: str | None) -> bytes:
+    recorder, instruments, name = Recorder(), Instruments(), contents[1]
+    module = recipe.read(contents, instruments)
+    if kernel is not None:
+        _leave_out_others(find_kernel(module, kernel))
+    sources = _original_sources(module, Path(name).parent) or {name: text}
+    if name in sources and not isinstance(contents, ParsedCuda):
         for function in module.definitions():
             for inst in function.instructions():
                 inst.loc = inst.loc.with_debug(None)
@@ -46,10 +55,20 @@ def explain(contents: Contents, recipe: Recipe) -> bytes:
         "stages": [asdict(stage) for stage in recorder.stages],
         "output": _output(program, list(sources), recorder),
         "times": sorted(instruments.seconds.items(), key=lambda row: -row[1]),
-        "resources": _resources(program),
+        "resources": assembling.resources(program),
     }
     template = importlib.resources.files(__package__).joinpath("page.html").read_text("utf-8")
     return template.replace("DATA", json.dumps(data).replace("<", "\\u003c"), 1).encode()
+
+
+def _leave_out_others(kernel: Function) -> None:
+    """Takes out the other kernels, and the functions that only they need."""
+    module = kernel.module
+    for function in module.definitions():
+        if function.is_kernel and function is not kernel and not function.uses:
+            function.drop_body()
+            module.remove(function)
+    pipelines.optimise(module, "globaldce", Options())
 
 
 def _as_text(contents: Contents) -> tuple[str, str]:
@@ -95,17 +114,3 @@ def _located(text: str, directive: re.Pattern[str], paths: dict[str, str]) -> li
         if not place and not line.startswith(".file"):
             lines.append((line, "" if line.endswith(":") else origin))
     return lines
-
-
-def _resources(program: Program) -> list[str]:
-    """What ptxas says of registers and stack, if it is on the PATH or in NVIDIA's wheel."""
-    wheels = [str(Path(folder, "nvidia/cu13/bin")) for folder in sys.path]
-    ptxas = shutil.which("ptxas") or next(filter(None, (shutil.which("ptxas", path=each) for each in wheels)), None)
-    if ptxas is None or not program.target.startswith("sm_"):
-        return []
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "a.ptx").write_bytes(program.data)
-        command = [ptxas, "-v", f"-arch={program.target}", "a.ptx", "-o", "a.cubin"]
-        report = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace").stderr
-    lines = [line.partition(" : ")[2].strip() or line.strip() for line in report.splitlines()]
-    return [line for line in lines if not line.startswith("Compil") and "gmem" not in line]

@@ -44,10 +44,8 @@ def compile_modules(modules: Iterable[str | bytes], options: dict[str, Any], cac
         raise UnsupportedError(f"libNVVM's option {', '.join(given)} is not supported")
     first, *others = (_completed(each) if isinstance(each, str) else each for each in modules)
     libraries = sorted(others, key=str)  # Numba keeps them in a set, whose order would defeat the cache
-    # Numba's own atomics are all monotonic. A stronger one is an extension's, which asked for it.
-    recipe = Recipe(
-        target, opt_level=level, link=libraries, fast_math=fast, cuda_atomics="monotonic", cache=cache, **floats
-    )
+    recipe = Recipe(target, opt_level=level, link=libraries, fast_math=fast, cuda_atomics=True, cache=cache, **floats)
+    recipe.spares_ordered = True  # Numba's own are all monotonic, so a stronger one is an extension's wish
     return recipe.compile(contents_of(first)).text
 
 

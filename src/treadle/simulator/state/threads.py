@@ -26,8 +26,13 @@ MAX_LANES: Final = 1 << LANE_BITS
 
 _TOOLKIT: Final = re.compile(
     r"(^|/)(usr|cuda[-\d.]*|cu\d+|nvidia/\w+|clang/[\d.]+|targets/[\w-]+)/(bin/+\.\./+)?include/"
-    r"|/triton/language/"
+    r"|/triton/language/|/treadle/driver/cuda_prelude\.h$"
 )
+
+
+def is_toolkits(path: str) -> bool:
+    """Whether a source file is a compiler's or a library's, and not the user's own."""
+    return _TOOLKIT.search(path) is not None
 
 
 def _debug_places(loc: Location) -> list[Place]:
@@ -42,7 +47,7 @@ def _debug_places(loc: Location) -> list[Place]:
 def source_places(locs: list[Location]) -> list[Place]:
     """The user's own lines among an instruction and the calls around it, or else their lines in the input."""
     places = [place for loc in locs for place in _debug_places(loc)]
-    own = [place for place in places if not _TOOLKIT.search(place.file)]
+    own = [place for place in places if not is_toolkits(place.file)]
     return own or places[:1] or [place for loc in locs if (place := loc.place()) is not None]
 
 
