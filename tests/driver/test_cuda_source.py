@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -198,6 +199,24 @@ def test_batches_and_libraries():
     assert filled(program) == 8 and error.place.file == "bad.cu"
     assert main(["compile", "fill.cu", "bad.cu", "-tsm_90", "-j2", "-Imy headers", "-DMORE", "--link", "lib.cu"]) == 1
     assert Path("fill.ptx").read_bytes() == program.data and not Path("bad.ptx").exists()
+
+
+ON_A_GPU = """
+import ctypes, treadle
+library = ctypes.CDLL("libcuda.so.1")
+ctypes.c_int.in_dll(library, "capability").value = 86
+treadle.Kernel("k.cu", "sized<860>", "cuda:0").launch(1, 1)
+assert ctypes.c_int.in_dll(library, "launches").value == 1
+"""
+
+
+def test_a_source_is_parsed_for_the_gpu_that_is_to_run_it(monkeypatch):
+    run("gcc", "-shared", "-fPIC", Path(__file__).parents[1] / "runtime/stand_in_driver.c", "-o", "libcuda.so.1")
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(Path.cwd()))
+    Path("k.cu").write_text(
+        "template <int> __global__ void sized() {} template __global__ void sized<__CUDA_ARCH__>();"
+    )
+    subprocess.run([sys.executable, "-c", ON_A_GPU], check=True)
 
 
 # Stands in for the part of CUDA's runtime that a program calls as it starts: it saves the fatbin and names kernels.

@@ -6,14 +6,12 @@
 #include <math.h>
 #include <stdio.h>
 #include <time.h>
-
-template <class __T, bool> struct __treadle_if {};
-template <class __T> struct __treadle_if<__T, true> { typedef __T type; };
+#include <type_traits>
 
 // min and max in host code. As with fmin, a NaN loses.
 #define __TREADLE_CHOICE(name, beats) \
   template <class __A, class __B, class __R = decltype(__A() + __B())> \
-  inline typename __treadle_if<__R, __is_arithmetic(__R)>::type name(__A __a, __B __b) { \
+  inline typename std::enable_if<std::is_arithmetic<__R>::value, __R>::type name(__A __a, __B __b) { \
     return __R(__b) beats __R(__a) || __a != __a ? __R(__b) : __R(__a); \
   }
 __TREADLE_CHOICE(min, <)
@@ -21,7 +19,7 @@ __TREADLE_CHOICE(max, >)
 
 // Loads and stores with a cache hint, for any type that one instruction can move.
 template <class __T>
-using __treadle_word = typename __treadle_if<__T, sizeof(__T) == alignof(__T) && sizeof(__T) <= 16>::type;
+using __treadle_word = typename std::enable_if<sizeof(__T) == alignof(__T) && sizeof(__T) <= 16, __T>::type;
 
 #define __TREADLE_LOAD(hint) \
   template <class __T> inline __attribute__((device)) __treadle_word<__T> __ld##hint(const __T *__p) { \

@@ -25,6 +25,8 @@ _NEEDLESS_HEADERS = ("curand_mtgp32_kernel.h", "texture_fetch_functions.h")
 _FAST_FUNCTIONS = ("sinf", "cosf", "tanf", "sincosf", "expf", "exp10f", "logf", "log2f", "log10f", "powf")
 # So that clang takes what nvcc takes.
 _AS_NVCC = ("-Wno-register", "-Wno-error=c++11-narrowing", "-include", str(Path(__file__).with_name("cuda_prelude.h")))
+# Given a release that it does not know, clang falls back to the way that CUDA 8 launched kernels.
+_LAUNCHES = ("-Xclang", "-target-sdk-version=12.0")
 _DIAGNOSTIC = r"(?m)^(?P<file>.+?):(?P<line>\d+):(?P<column>\d+): (?P<message>"
 
 
@@ -98,7 +100,7 @@ def _run_clang(data: str | bytes, name: str, processor: str, flags: list[str]) -
         command = [
             clang, "-x", "cuda", "-c", f"--cuda-path={home}", "-nocudalib",
             "-Wno-unknown-cuda-version", f"--cuda-gpu-arch={processor.removesuffix('f')}", "-fuse-cuid=none",
-            "-Xclang", f"-target-sdk-version={major}.{minor}", f"-D__CUDACC_VER_MAJOR__={major}",
+            *_LAUNCHES, f"-D__CUDACC_VER_MAJOR__={major}",
             f"-D__CUDACC_VER_MINOR__={minor}", "-fno-color-diagnostics", "-fno-crash-diagnostics", *_AS_NVCC, *flags,
             *(f"-isystem{folder}" for folder in headers.folders if folder != "/usr/include"),
             "-o", os.path.join(home, "output"),
