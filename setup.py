@@ -13,25 +13,27 @@ from setuptools.command.build_ext import build_ext
 from setuptools.modified import newer
 
 SOURCE = Path("src/treadle")
+BUNDLES = 16
+# What a compile to PTX spends its time in. Each 1,000 lines more add about four seconds to the build.
 COMPILED = [
-    "ir", "analysis", "formats", "passes", "driver",
-    *(f"targets/{name}" for name in ("target.py", "nvptx", "spir", "amdgpu", "x86_64", "pnacl_sandbox")),
+    "ir", "analysis", "formats/bitstream/reader.py", "formats/llvm", "passes", "targets/nvptx", "targets/target.py",
+    *(f"driver/{name}.py" for name in ("collector", "pipelines")),
 ]  # fmt: skip
-# These gain nothing from it, or must stay open to `inspect`.
+# These parts of it run seldom or briefly, or must stay open to `inspect`.
 INTERPRETED = [
-    *(f"driver/{name}.py" for name in ("api", "batches", "cache", "jobs", "retargeting")),
-    *(f"driver/{name}.py" for name in ("assembling", "cuda_source", "kernel_names", "toolkit")),
-    "driver/explain",
-    "formats/ptx",
-    "formats/spirv/grammar_table.py",
-    "ir/gpu/mangling.py",
-    "ir/terms.py",
-    "passes/loops/print_evolution.py",
-    *(
-        f"targets/{name}"
-        for name in ("nvptx/lift.py", "spir/lift.py", "spir/lower.py", "spir/opencl", "amdgpu/lower.py")
-    ),
-]
+    f"{folder}/{name}"
+    for folder, names in {
+        "ir": "terms.py limits.py gpu/amdgcn.py gpu/builtins.py gpu/mangling.py gpu/opencl.py",
+        "ir/tables": "dwarf.py nacl.py x86.py",
+        "analysis": "pointees.py",
+        "formats/llvm": "bitcode/writer printer.py spelling.py statements.py",
+        "passes": "downgrade loops/indvars.py loops/lsr loops/print_evolution.py modules/string_functions.py "
+        "utilities/evolution_expander.py",
+        "passes/legalise": "atomics.py conversions.py floats.py portable.py",
+        "targets/nvptx": "lift.py version_table.py",
+    }.items()
+    for name in names.split()
+] + [file.relative_to(SOURCE) for file in SOURCE.glob("ir/gpu/nvvm/*.py") if file.stem not in ("core", "templates")]
 
 
 def is_under(file, paths):
@@ -48,14 +50,25 @@ def one_library():
     """One library, in which mypyc knows every subclass and so checks less, and a stub for each module."""
     from mypyc.build import mypycify
 
-    library, *stubs = mypycify(compiled_files(), group_name="treadle", multi_file=True, opt_level="2", debug_level="0")
+    library, *stubs = mypycify(compiled_files(), group_name="treadle", multi_file=True, opt_level="1", debug_level="0")
+    library.sources = bundled(library.sources)
     if sys.platform == "linux":
         strip = [] if os.environ.get("TREADLE_SYMBOLS") else ["-s", "-fno-asynchronous-unwind-tables"]  # or profile it
-        flags = ["-flto=auto", "-fno-plt", "-w", *strip]
+        flags = ["-fno-plt", "-w", *strip]
         library.extra_compile_args, library.extra_link_args = [*library.extra_compile_args, *flags], flags
         for stub in stubs:
             stub.extra_link_args = ["-s", "-Wl,-z,noseparate-code"]  # or it is mostly padding
     return [library, *stubs]
+
+
+def bundled(sources):
+    """Fewer and longer C files, since each spends a third of a second on the same headers."""
+    modules = [Path(source) for source in sources if Path(source).name.startswith("__native_treadle___")]
+    bundles = [modules[0].with_name(f"bundle{number}.c") for number in range(BUNDLES)]
+    for number, bundle in enumerate(bundles):
+        part = modules[number * len(modules) // BUNDLES : (number + 1) * len(modules) // BUNDLES]
+        bundle.write_text("".join(f'#include "{file.name}"\n' for file in part))
+    return [*map(str, bundles), *(source for source in sources if Path(source) not in modules)]
 
 
 def separate_libraries():

@@ -59,7 +59,7 @@ class Aliasing:
         self._layout = layout
         self._target = target
         self._regions: dict[Instruction, Region] = {}
-        self._private: dict[Value, bool] = {}
+        self._usages: dict[Value, int] = {}
 
     def region(self, pointer: Value, size: int = UNKNOWN_SIZE, tag: MDNode | None = None) -> Region:
         address, space = pointers.Address(pointer, self._layout), pointer.type.space
@@ -100,11 +100,14 @@ class Aliasing:
             return False
         return other.opcode == op.ALLOCA or isinstance(other, (Argument, GlobalVariable)) or self._stays_here(local)
 
-    def _stays_here(self, local: Value) -> bool:
-        found = self._private.get(local)
+    def _usage(self, local: Value) -> int:
+        found = self._usages.get(local)
         if found is None:
-            found = self._private[local] = not pointers.usage_of(local) & pointers.ESCAPES
+            found = self._usages[local] = pointers.usage_of(local)
         return found
+
+    def _stays_here(self, local: Value) -> bool:
+        return not self._usage(local) & pointers.ESCAPES
 
     def is_private(self, region: Region) -> bool:
         """Whether neither a callee nor another thread can reach it. They can reach what is only `noalias`."""
@@ -114,6 +117,8 @@ class Aliasing:
     def is_constant(self, region: Region) -> bool:
         variable = region.object
         if isinstance(variable, GlobalVariable) and variable.is_constant:
+            return True
+        if variable is not None and pointers.is_by_value(variable) and self._usage(variable) == pointers.READ:
             return True
         return self._target.is_read_only_space(region.space)
 

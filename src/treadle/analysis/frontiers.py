@@ -39,8 +39,8 @@ class Frontiers:
                 at = self._shallower[at]
             self._shallower[edge] = at
 
-    def iterated(self, blocks: list[Block]) -> list[Block]:
-        """The blocks that need a phi for a variable that these reachable blocks assign."""
+    def iterated(self, blocks: list[Block], live: set[Block] | None = None) -> list[Block]:
+        """The blocks that need a phi for a variable that these reachable blocks assign, and only `live` ones need."""
         depths, count = self._depths, len(self._order)
         deepest_first: list[int] = []
         for block in blocks:
@@ -60,7 +60,7 @@ class Frontiers:
                     edge = self._shallower[edge]
                 else:
                     edge += 1
-                    if self._order[target] not in found:
+                    if self._order[target] not in found and (live is None or self._order[target] in live):
                         found[self._order[target]] = None
                         heappush(deepest_first, target - depths[target] * count)
             for start in passed:

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from mypy_extensions import mypyc_attr
+
 from treadle.ir.types import Type
 from treadle.ir.values import Value
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class TargetInfo:
     """The answers for a target of which nothing is known. Each back end has a subclass."""
 
     def __init__(self) -> None:
         self.is_gpu = False  # threads run in lockstep, a call is dear, and a stack slot is dearer
         self.flat_space = -1  # the address space that reaches all the others, if there is one
+        self.shares_stack = False  # whether its back end makes use of lifetime markers
         self.fuses_scaling = False  # whether one instruction extends an index, scales it and adds it to a base
         self.immediate_bits = 12  # of the signed constant that an addition or a comparison can hold
         self.register_bits = 64
@@ -31,6 +35,10 @@ class TargetInfo:
     def spaces_overlap(self, first: int, second: int) -> bool:
         """Whether pointers into these two spaces can reach the same memory."""
         return True
+
+    def is_small_object(self, base: Value) -> bool:
+        """Whether what this points into is known to be shorter than 2^31 bytes, and to have addresses of 32 bits."""
+        return False
 
     def is_read_only_space(self, space: int) -> bool:
         return False

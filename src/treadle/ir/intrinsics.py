@@ -19,6 +19,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Final
 
+from mypy_extensions import mypyc_attr
+
 from treadle.errors import InvalidIRError
 from treadle.ir import types
 from treadle.ir.types import Type, TypeTable
@@ -27,6 +29,7 @@ DEAR: Final = 1000
 """The cost of what is never worth running needlessly."""
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Intrinsic:
     """One row. A vendor's rows may be of a subclass that says more."""
 

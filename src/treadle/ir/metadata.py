@@ -8,6 +8,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Final, final
 
+from mypy_extensions import mypyc_attr
+
 from treadle.errors import Place
 
 if TYPE_CHECKING:
@@ -120,6 +122,7 @@ class DebugRecord:
         self.location = location
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Source:
     """An input file. Here a position is a line number; a reader with another kind of position overrides `place`."""
 

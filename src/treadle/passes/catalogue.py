@@ -13,18 +13,21 @@ from treadle.passes.loops.indvars import INDVARS
 from treadle.passes.loops.licm import LICM
 from treadle.passes.loops.lsr.reduce import LOOP_REDUCE
 from treadle.passes.loops.rotate import LOOP_ROTATE
-from treadle.passes.loops.unroll.choose import UNROLL, UNROLL_FULL, UNROLL_PARTIAL
+from treadle.passes.loops.unroll.rounds import UNROLL, UNROLL_FULL, UNROLL_PARTIAL
 from treadle.passes.manager import Context, Pass
 from treadle.passes.memory.dse import DSE
+from treadle.passes.memory.field_forwarding import FORWARD_FIELDS
 from treadle.passes.memory.promote_stores import PROMOTE_STORES
 from treadle.passes.memory.selected_pointers import SPLIT_CHOICES
 from treadle.passes.memory.sroa import MEM2REG, SROA
+from treadle.passes.memory.stack_sharing import SHARE_STACK
 from treadle.passes.memory.vectorise import VECTORISE
 from treadle.passes.modules.globaldce import GLOBALDCE
 from treadle.passes.scalar.dce import DCE
 from treadle.passes.scalar.division import EXPAND_DIVISION
 from treadle.passes.scalar.gvn import GVN
 from treadle.passes.scalar.instcombine.worklist import INSTCOMBINE
+from treadle.passes.scalar.reassociate import REASSOCIATE, REASSOCIATE_EXACTLY
 from treadle.passes.scalar.sccp import SCCP
 from treadle.passes.scalar.slsr import SLSR
 from treadle.passes.scalar.split_offsets import SPLIT_OFFSETS
@@ -48,10 +51,10 @@ PRINT_EVOLUTION: Final = Pass(
 )
 
 PASSES: Final[list[Pass]] = [
-    ALWAYS_INLINE, ARGUMENT_SPACES, DCE, DSE, EXPAND_DIVISION, FUNCTION_ATTRS, GLOBALDCE, GVN, INDVARS,
+    ALWAYS_INLINE, ARGUMENT_SPACES, DCE, DSE, EXPAND_DIVISION, FORWARD_FIELDS, FUNCTION_ATTRS, GLOBALDCE, GVN, INDVARS,
     INFER_ADDRESS_SPACES, INLINE, INSTCOMBINE, LCSSA, LICM, LOOP_REDUCE, LOOP_ROTATE, LOOP_SIMPLIFY, MEM2REG,
-    PRINT_EVOLUTION, PROMOTE_STORES, SCCP, SIMPLIFYCFG, SLSR, SPLIT_CHOICES, SPLIT_OFFSETS, SROA, UNROLL, UNROLL_FULL,
-    UNROLL_PARTIAL, VECTORISE,
+    PRINT_EVOLUTION, PROMOTE_STORES, REASSOCIATE, REASSOCIATE_EXACTLY, SCCP, SHARE_STACK, SIMPLIFYCFG, SLSR,
+    SPLIT_CHOICES, SPLIT_OFFSETS, SROA, UNROLL, UNROLL_FULL, UNROLL_PARTIAL, VECTORISE,
 ]  # fmt: skip
 
 
@@ -64,13 +67,14 @@ def pipeline(level: int) -> list[Pass]:
         return [*across_functions, INSTCOMBINE, DCE, GLOBALDCE]
     return [
         *across_functions,
-        SROA,  # again, for the indices that have become constant and the branches that have become selects
-        UNROLL_FULL,
+        UNROLL_FULL,  # with `sroa` again, for the indices that have become constant
         SPLIT_CHOICES,
         LOOP_ROTATE,
         UNROLL_PARTIAL,
+        REASSOCIATE_EXACTLY,
         SPLIT_OFFSETS,
         SLSR,
+        REASSOCIATE,
         LICM,
         GVN,  # after hoisting, which brings together what several loops computed
         PROMOTE_STORES,

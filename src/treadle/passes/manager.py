@@ -9,6 +9,7 @@ from collections.abc import Callable
 from treadle.analysis.target_info import TargetInfo
 from treadle.analysis.verifier import verify_function, verify_module
 from treadle.errors import InternalError, InvalidIRError, TreadleError
+from treadle.ir.metadata import Location
 from treadle.ir.module import Function, Module
 
 
@@ -84,6 +85,17 @@ class Context:
         self.level = level
         self.instruments = Instruments() if instruments is None else instruments
         self._accounted = 0.0
+        self._remarks: set[str] = set()
+
+    def remark(self, message: str, loc: Location) -> None:
+        """Warns, once for each place, of a request that cannot be met and that leaves the code right."""
+        import logging  # most runs never load it
+
+        place = loc.user_place()
+        text = f"{'treadle' if place is None else place}: warning: {message}"
+        if text not in self._remarks:
+            self._remarks.add(text)
+            logging.getLogger("treadle").warning("%s", text)
 
     def run(self, pipeline: list[Pass]) -> bool:
         """Runs a pipeline. Function passes that stand together take one function at a time through all of them."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from mypy_extensions import mypyc_attr
+
 from treadle.analysis.target_info import TargetInfo
 from treadle.errors import LinkError
 from treadle.formats.table import format_of
@@ -80,6 +82,7 @@ class MathLibrary:
         raise NotImplementedError
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Target:
     """A back end, made for one triple and one set of options.
 

@@ -126,7 +126,7 @@ def test_products_of_32_bit_factors():
     table.append(("i64", mixed, lambda a, b, c: a * signed(b, 32) % 2**64))
     table.append(("i32", "%t = lshr i32 %a, 27\n%r = and i32 %t, 255", lambda a, b, c: a >> 27))
     ptx = check_operations(["i32"] * 3, samples(32), table)
-    assert "mul.wide.u32" in ptx and "mad.wide.s32" in ptx and "bfe.u32" in ptx
+    assert "mul.wide.u32" in ptx and "mul.wide.s32" in ptx and "bfe.u32" in ptx
 
 
 @pytest.mark.parametrize("type", ["i1025", "<2 x i2000>", "{i8, [2 x i8000000]}", "[20000 x i8]", "<70000 x i8>"])

@@ -128,7 +128,7 @@ def test_a_plain_loop_has_no_copies_and_one_branch():
     }
     !0 = distinct !{!0, !{!"llvm.loop.unroll.disable"}}""")
     loop = [line.split()[0] for line in ptx.partition(":\n")[2].partition(" bra ")[0].splitlines()]
-    assert loop[:-1] == [".pragma", "mad.wide.s32", "ld.global.b32", "fma.rn.f32", "add.s32", "setp.eq.s32"]
+    assert loop[:-1] == [".pragma", "mul.wide.s32", "add.s64", "ld.global.b32", "fma.rn.f32", "add.s32", "setp.eq.s32"]
     assert ptx.count("bra") == 1
 
 

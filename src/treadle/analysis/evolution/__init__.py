@@ -101,6 +101,10 @@ class Evolution(Algebra):
         counter = self._counter(loop)
         return None if counter is None else counter.exits.get(block, UNCOUNTED).exact
 
+    def max_exit_count(self, loop: Loop, block: Block) -> int | None:
+        counter = self._counter(loop)
+        return None if counter is None else counter.exits.get(block, UNCOUNTED).most
+
     def at_iteration(self, recurrence: Expr, count: Expr) -> Expr | None:
         """A recurrence of the first or second degree after `count` back edges."""
         loop, bits, step = recurrence.loop, recurrence.bits, recurrence.step

@@ -11,6 +11,7 @@ from treadle.analysis.evolution.brute_force import count_by_running, most_shifts
 from treadle.analysis.evolution.expressions import MAX_SIZE, Expr, highest, lowest
 from treadle.analysis.evolution.guards import conjuncts, negated
 from treadle.analysis.evolution.ranges import bounds, fits, low_zeros
+from treadle.analysis.evolution.steps import origin_of, sides
 from treadle.analysis.loops import Loop
 from treadle.ir import opcodes as op
 from treadle.ir.constants import FALSE, TRUE, ConstantInt
@@ -130,7 +131,7 @@ class Counter:
             return UNCOUNTED
         left, right = evolution.seen_from(evolution.of(first), loop), evolution.seen_from(evolution.of(second), loop)
         if left.is_invariant(loop):
-            predicate, first, left, right = op.swapped(predicate), second, right, left
+            predicate, first, second, left, right = op.swapped(predicate), second, first, right, left
         counter, limit = evolution.as_integer(left), evolution.as_integer(right)
         if counter is None or limit is None:
             apart = evolution.difference(left, right) if predicate == op.NE else None
@@ -154,7 +155,33 @@ class Counter:
         if predicate == op.EQ:
             moves = limit.is_invariant(loop) and bounds(evolution, counter.step, False)[0] > 0
             return Count(None, 1) if moves else UNCOUNTED
-        return self._until_passed(predicate, counter, limit, tested) if limit.is_invariant(loop) else UNCOUNTED
+        if not limit.is_invariant(loop):
+            return UNCOUNTED
+        count = self._until_passed(predicate, counter, limit, tested)
+        if limit.is_constant or op.is_greater(predicate) or not counter.step.is_constant or counter.step.number <= 0:
+            return count
+        window = self._window(predicate, counter, limit, tested, second)
+        if window.most is None:
+            return count
+        return window if window.exact is not None else Count(count.exact, self._first(count, window).most)
+
+    def _window(self, predicate: int, counter: Expr, limit: Expr, tested: Value | None, bound: Value) -> Count:
+        """For a counter that rises to a constant distance above its start, as in `for (i = n; i < n + 3; i++)`."""
+        evolution, loop, signed = self.evolution, self.loop, op.is_signed(predicate)
+        apart, stride = evolution.subtract(limit, counter.start), counter.step.number
+        if not apart.is_constant or apart.number < 0:
+            return UNCOUNTED
+        turns = (apart.number - op.is_strict(predicate)) // stride + 1
+        meets = op.is_strict(predicate) and apart.number % stride == 0  # whatever wraps, and then the test fails
+        if tested is not None and (meets or promises_order(evolution, tested, loop, signed, True)):
+            layout = evolution.function.module.layout
+            phi, ahead = origin_of(tested, signed, layout)
+            both = sides(phi, loop)
+            if both is not None:
+                (start, first), (end, last) = origin_of(both[0], signed, layout), origin_of(bound, signed, layout)
+                if start is end and last - first - ahead == apart.number:
+                    return Count(evolution.constant(counter.bits, turns), turns)
+        return Count(None, turns if meets else None)
 
     def _until_zero(self, apart: Expr, tested: Value | None) -> Count:
         """Solves `start + count * step == 0`, modulo the width."""

@@ -6,6 +6,8 @@ from typing import Final
 
 from treadle.analysis.loops import Loop
 from treadle.ir import opcodes as op
+from treadle.ir.constants import ConstantInt
+from treadle.ir.layout import DataLayout
 from treadle.ir.values import Instruction, Value
 
 MAX_CHAIN: Final = 64
@@ -36,6 +38,22 @@ def sides(phi: Value, loop: Loop) -> tuple[Value, Value] | None:
                 return None
             first = operand
     return None if first is None or later is None else (first, later)
+
+
+def origin_of(value: Value, signed: bool, layout: DataLayout) -> tuple[Value, int]:
+    """A value as another plus a constant, by additions that promise not to wrap in that sense."""
+    total = 0
+    for _ in range(MAX_CHAIN):
+        steps = layout.offsets(value) if value.opcode == op.GEP and value.flags & op.INBOUNDS == op.INBOUNDS else None
+        added = value.operands[1] if value.opcode == op.ADD and value.flags & (op.NSW if signed else op.NUW) else None
+        if steps is not None and not steps.indices and not signed:
+            total += steps.constant
+        elif isinstance(added, ConstantInt):
+            total += added.value if signed else added.unsigned
+        else:
+            break
+        value = value.operands[0]
+    return value, total
 
 
 def varying_side(inst: Value, loop: Loop) -> int:

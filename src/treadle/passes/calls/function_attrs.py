@@ -20,12 +20,26 @@ _MEMORY: Final = op.READS | op.WRITES
 def infer_attributes(module: Module, context: Context) -> bool:
     graph, changed = CallGraph(module), False
     for function in graph.order:
-        # Another unit's copy of a linkonce_odr function may be less optimised, and so do more.
-        is_exact = function.linkage == "external" or function.is_local or context.target.is_gpu
-        is_opaque = function.is_interposable or function.has_attribute("optnone") or function.has_attribute("naked")
-        if function.uses and is_exact and not is_opaque and not function.has_attribute("presplitcoroutine"):
+        if function.uses and _is_transparent(function, context):
             changed |= _annotate(function, _Summary(function, function in graph.recursive))
     return changed
+
+
+def mark_if_pure(function: Function, context: Context) -> bool:
+    """For a function that is not recursive: whether it touches no memory, which its attributes then say."""
+    for inst in function.instructions():
+        if effects_of(inst) & (_MEMORY | op.HIDDEN):
+            return False
+    if _is_transparent(function, context):
+        _annotate(function, _Summary(function, False))
+    return not function.attributes.function.effects() & (_MEMORY | op.HIDDEN)
+
+
+def _is_transparent(function: Function, context: Context) -> bool:
+    # Another unit's copy of a linkonce_odr function may be less optimised, and so do more.
+    is_exact = function.linkage == "external" or function.is_local or context.target.is_gpu
+    is_opaque = function.is_interposable or function.has_attribute("optnone") or function.has_attribute("naked")
+    return is_exact and not is_opaque and not function.has_attribute("presplitcoroutine")
 
 
 class _Summary:

@@ -8,10 +8,12 @@ from treadle.analysis.call_graph import CallGraph
 from treadle.ir import opcodes as op
 from treadle.ir.constants import Constant, ConstantInt
 from treadle.ir.module import Function, GlobalValue, Module, called_function
-from treadle.ir.types import TOKEN
+from treadle.ir.types import TOKEN, VOID
 from treadle.ir.values import InlineAsm, Instruction
+from treadle.passes.calls.function_attrs import mark_if_pure
 from treadle.passes.manager import Context, Pass
 from treadle.passes.modules.globaldce import remove_unused
+from treadle.passes.scalar.gvn import GVN
 from treadle.passes.utilities.inline_call import inline_call
 
 # Sizes, in instructions.
@@ -79,6 +81,8 @@ class _Inliner:
         self.sizes: dict[Function, int] = {}
         self.budget = _GROWTH
         self.indirect: set[Function] = set()  # those that have had a call through a pointer
+        self.computing: dict[Function, bool] = {}
+        self.repeated: set[Function] = set()  # the callees that wait, in the function in hand
         self.inlined: dict[GlobalValue, None] = {}
 
     def run(self) -> bool:
@@ -87,6 +91,9 @@ class _Inliner:
             if function.first is None:  # its body has moved into its one caller
                 continue
             self._inline_into(function, _GROWTH_FACTOR)
+            if self.repeated:  # equal calls are merged while that is easy: their copies would have branches
+                changed |= self.context.run_on(function, [*self.cleanup, GVN])
+                self._inline_into(function, 0)
             for _ in range(_MAX_ROUNDS):
                 changed |= self.context.run_on(function, self.cleanup)
                 if function not in self.indirect or self.forced_only or not self._inline_into(function, 0):
@@ -100,6 +107,7 @@ class _Inliner:
         instructions = caller.instructions()
         size = len(instructions)
         self.budget += growth * size
+        self.repeated = self._repeated_callees(instructions) if growth and not self.forced_only else set()
         for call in reversed(instructions):  # splitting a block moves what follows the call
             if call.opcode != op.CALL:
                 continue
@@ -107,14 +115,32 @@ class _Inliner:
             if callee is None:
                 if not isinstance(call.callee, InlineAsm):
                     self.indirect.add(caller)
-            elif callee.first is not None and self._should_inline(call, callee, size):
+            elif callee.first is not None and callee not in self.repeated and self._should_inline(call, callee, size):
                 size += self.sizes[callee]
                 self.budget -= self.sizes[callee]
-                inline_call(call, callee)
+                inline_call(call, callee, self.context.target.shares_stack and not self.forced_only)
                 self.inlined[callee] = None
                 if callee in self.indirect:
                     self.indirect.add(caller)
         return size > len(instructions)
+
+    def _repeated_callees(self, instructions: list[Instruction]) -> set[Function]:
+        """Those that are called more than once here, and that branch but only compute."""
+        seen: set[Function] = set()
+        found: set[Function] = set()
+        for call in instructions:
+            callee = called_function(call)
+            if callee is not None and callee.first is not callee.last:
+                if callee in seen and self._only_computes(callee):
+                    found.add(callee)
+                seen.add(callee)
+        return found
+
+    def _only_computes(self, function: Function) -> bool:
+        if function not in self.computing:
+            is_candidate = function.result_type is not VOID and function not in self.graph.recursive
+            self.computing[function] = is_candidate and mark_if_pure(function, self.context)
+        return self.computing[function]
 
     def _should_inline(self, call: Instruction, callee: Function, caller_size: int) -> bool:
         caller, asked = call.block.function, call.site.attributes.function

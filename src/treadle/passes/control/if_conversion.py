@@ -13,7 +13,7 @@ from treadle.ir.intrinsics import DEAR
 from treadle.ir.module import intrinsic_of
 from treadle.ir.values import Block, Instruction, Value
 from treadle.passes.utilities.cfg import is_crowded, replace_terminator
-from treadle.passes.utilities.edits import speculate
+from treadle.passes.utilities.edits import merge_into, speculate
 
 # Budgets, in simple instructions, selects included. A divergent branch makes a warp run both sides anyway.
 _BUDGET: Final = 4
@@ -85,6 +85,33 @@ def convert_to_selects(head: Block, heads: set[Block], is_gpu: bool) -> bool:
     for index, value in enumerate(values):
         choices[index][0].add_incoming(value, head)
     return True
+
+
+def hoist_common_start(head: Block) -> bool:
+    """if (c) { a; b; } else { a; d; }  becomes  a; if (c) b; else d;  where `a` only computes or loads."""
+    branch, changed = head.terminator, False
+    first, second = branch.operands[1], branch.operands[2]
+    if len(first.uses) != 1 or len(second.uses) != 1:
+        return False
+    assert isinstance(first, Block) and isinstance(second, Block)
+    while first.first is not None and second.first is not None and _are_twins(first.first, second.first):
+        kept, twin = first.first, second.first
+        kept.move_before(branch)
+        kept.align = min(kept.align, twin.align)
+        if kept.metadata is not None:
+            kept.metadata = {kind: node for kind, node in kept.metadata.items() if twin.attachment(kind) is node}
+        merge_into(kept, twin)
+        changed = True
+    return changed
+
+
+def _are_twins(one: Instruction, other: Instruction) -> bool:
+    opcode = one.opcode
+    if opcode != other.opcode or one.operands != other.operands or one.type is not other.type or opcode == op.PHI:
+        return False
+    if opcode == op.LOAD:
+        return one.is_plain_access() and other.is_plain_access()
+    return op.is_computation(opcode) and one.predicate == other.predicate and one.source_type is other.source_type
 
 
 def merge_conditions(head: Block, heads: set[Block]) -> bool:

@@ -1,6 +1,6 @@
 """Control-flow simplification: folds branches, merges and bypasses blocks, and drives threading and if-conversion.
 
-A loop keeps its header and the blocks that lead straight to it, so that it stays one loop, with its hints.
+A loop keeps its header and its preheader, and gains no latch, so that it stays one loop, with its hints.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from treadle.ir.builder import Builder
 from treadle.ir.constants import ConstantInt
 from treadle.ir.module import Function
 from treadle.ir.values import Block, Instruction, Value
-from treadle.passes.control.if_conversion import convert_to_selects, merge_conditions
+from treadle.passes.control.if_conversion import convert_to_selects, hoist_common_start, merge_conditions
 from treadle.passes.control.jump_threading import thread_edges
 from treadle.passes.manager import Context, Pass
 from treadle.passes.utilities import cfg
@@ -78,7 +78,7 @@ class _Round:
     def _restructure(self, block: Block) -> bool:
         opcode = block.terminator.opcode
         if opcode == op.BR:
-            return self._bypass(block)
+            return self._bypass(block) or self._bypass_latch(block)
         if opcode != op.COND_BR and opcode != op.SWITCH:
             return False
         if _fold_terminator(block) or (block not in self.heads and thread_edges(block, self.heads, self.slots)):
@@ -86,7 +86,7 @@ class _Round:
         if opcode == op.COND_BR and convert_to_selects(block, self.heads, self.is_gpu):
             self._absorb_successor(block, _MAX_SHORT_JOIN)
             return True
-        return opcode == op.COND_BR and merge_conditions(block, self.heads)
+        return opcode == op.COND_BR and (merge_conditions(block, self.heads) or hoist_common_start(block))
 
     def _absorb_successor(self, block: Block, limit: int = -1) -> bool:
         """Appends the one successor, if only this block leads to it and it has at most `limit` instructions."""
@@ -138,6 +138,27 @@ class _Round:
                 for phi, value in zip(phis, arriving[source], strict=True):
                     phi.add_incoming(value, source)
         self._remove_if_dead(block)
+        return True
+
+    def _bypass_latch(self, block: Block) -> bool:
+        """A test that leads to the head of its loop through an empty block becomes the latch itself."""
+        branch = block.terminator
+        head = branch.operands[0]
+        if block.first is not branch or len(block.uses) != 1 or head not in self.heads or block in self.heads:
+            return False
+        test = block.uses[0].user
+        if test.opcode != op.COND_BR or not isinstance(test, Instruction) or not isinstance(head, Block):
+            return False
+        if not 0 <= head.number <= block.number or any(each in self.heads for each in test.block.successors()):
+            return False
+        if cfg.is_crowded(head):
+            return False
+        hints = branch.attachment("llvm.loop")
+        if hints is not None:
+            test.attach("llvm.loop", hints)
+        cfg.redirect(test.block, block, head)
+        head.rename_predecessor(block, test.block)
+        block.erase()
         return True
 
 

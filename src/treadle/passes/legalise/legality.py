@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from mypy_extensions import mypyc_attr
+
 from treadle.analysis.target_info import TargetInfo
 from treadle.ir.layout import align_up
 from treadle.ir.types import Type, integer
@@ -9,6 +11,7 @@ from treadle.ir.values import Instruction
 from treadle.passes.manager import Context
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Legality(TargetInfo):
     """The answers for a plain machine with 32- and 64-bit registers. A back end's `TargetInfo` is a subclass.
 

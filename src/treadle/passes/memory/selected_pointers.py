@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from typing import Final
 
+from treadle.analysis.known_bits import known_bits
 from treadle.analysis.pointers import LIFETIME_MARKERS, is_plain_transfer
 from treadle.ir import opcodes as op
 from treadle.ir.builder import Builder
@@ -55,7 +56,7 @@ def _is_two_valued(index: Value) -> bool:
         index = index.operands[0]
     if index.opcode == op.SELECT and index.type is not I1:
         return isinstance(index.operands[1], ConstantInt) and isinstance(index.operands[2], ConstantInt)
-    return index.type is I1
+    return index.type.is_int and known_bits(index)[0] | 1 == (1 << index.type.bits) - 1
 
 
 def _chosen_accesses(alloca: Instruction, layout: DataLayout) -> list[_Access]:
@@ -96,7 +97,10 @@ def _alternatives(b: Builder, choice: Instruction) -> list[Value]:
         return choice.operands.copy()
     index = next(each for each in choice.operands[1:] if not isinstance(each, ConstantInt))
     narrow = index.operands[0] if index.opcode == op.ZEXT or index.opcode == op.SEXT else index
-    found: list[Value] = [narrow, TRUE, FALSE] if narrow.type is I1 else narrow.operands.copy()
+    found: list[Value] = [narrow, TRUE, FALSE]
+    if narrow.type is not I1:
+        one, zero = b.integer(narrow.type, 1), b.integer(narrow.type, 0)
+        found = narrow.operands.copy() if narrow.opcode == op.SELECT else [b.resize(narrow, I1), one, zero]
     for side in (1, 2):
         number = b.resize(found[side], index.type, index.opcode == op.SEXT)
         indices = [number if each is index else each for each in choice.operands[1:]]

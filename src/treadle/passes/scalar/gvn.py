@@ -18,7 +18,7 @@ from treadle.ir.constants import FALSE, TRUE, Constant
 from treadle.ir.effects import effects_of
 from treadle.ir.module import Function
 from treadle.ir.types import I1, TOKEN, VOID
-from treadle.ir.values import Block, Instruction, Value
+from treadle.ir.values import Block, InlineAsm, Instruction, Value
 from treadle.passes.manager import Context, Pass
 from treadle.passes.utilities.cfg import remove_unreachable
 from treadle.passes.utilities.edits import merge_into
@@ -200,8 +200,10 @@ def _key(inst: Instruction) -> object:
         return None
     if inst.flags & op.MUSTTAIL or any(each.has("byval") for each in inst.site.attributes.parameters):
         return None
+    callee = operands[-1]
+    what = (callee.template, callee.constraints) if isinstance(callee, InlineAsm) else callee
     # The same threads run all of a block.
-    return opcode, inst.source_type, tuple(operands), inst.parent if effects & op.CONVERGENT else None
+    return what, inst.source_type, tuple(operands[:-1]), inst.parent if effects & op.CONVERGENT else None
 
 
 def _can_stand_for(value: Value, load: Instruction) -> bool:

@@ -1,7 +1,8 @@
 """Takes the constants out of addresses, where the access itself can add them.
 
-`a[i + 1]` and `a[i + 2]` become `p + 4` and `p + 8` with one `p`. The terms that remain are added in the order in which
-they become known, so that addresses share their beginnings and loops can hoist them.
+`a[i + 1]` and `a[i + 2]` become `p + 4` and `p + 8` with one `p`. Of the terms that remain, those that loops can hoist
+are added first, and then those that most addresses share. Where a pointer takes one register, as in shared memory, an
+index is also parted into what its loop changes and what it does not.
 """
 
 from __future__ import annotations
@@ -10,12 +11,14 @@ from typing import Final
 
 from treadle.analysis.dominators import dominators_of
 from treadle.analysis.known_bits import is_non_negative, known_bits
+from treadle.analysis.pointers import object_of
+from treadle.analysis.variance import loop_depths
 from treadle.ir import opcodes as op
 from treadle.ir.builder import Builder
 from treadle.ir.constants import ConstantInt, wrap
 from treadle.ir.module import Function
 from treadle.ir.types import I8
-from treadle.ir.values import Instruction, Value
+from treadle.ir.values import Instruction, Use, Value
 from treadle.passes.manager import Context, Pass
 from treadle.passes.utilities.cfg import remove_unreachable
 from treadle.passes.utilities.edits import erase_if_unused
@@ -45,7 +48,15 @@ class _Sum:
         return _Sum(self.constant * factor, [(value, how, scale * factor) for value, how, scale in self.terms])
 
     def plus(self, other: _Sum) -> _Sum:
-        return _Sum(self.constant + other.constant, self.terms + other.terms)
+        terms = self.terms.copy()
+        for value, how, scale in other.terms:
+            for index in range(len(terms)):
+                if terms[index][0] is value and terms[index][1] == how:
+                    scale += terms.pop(index)[2]
+                    break
+            if scale:
+                terms.append((value, how, scale))
+        return _Sum(self.constant + other.constant, terms)
 
 
 def split_offsets(function: Function, context: Context) -> bool:
@@ -61,7 +72,10 @@ class _Splitting:
         self.module = function.module
         self.dominators = dominators_of(function)
         self.order: dict[Instruction, int] = {}  # of the addresses, within each block
-        self.sums: dict[tuple[Value, int], _Sum] = {}
+        self.depths = loop_depths(function)
+        self.is_parting = False  # whether the address in hand is parted by loops too
+        self.sums: dict[tuple[Value, int, bool], _Sum] = {}
+        self.shares: dict[object, int] = {}  # how many addresses have each base and term
         self.addresses: dict[Value, tuple[Value, _Sum]] = {}  # each getelementptr, as a base and what is added to it
         self.made: dict[object, list[Instruction]] = {}  # by base and term
 
@@ -72,9 +86,13 @@ class _Splitting:
             while inst is not None:
                 if inst.opcode == op.GEP:
                     self.order[inst] = len(self.order)
-                    if self._analyse(inst) and any(use.is_address() for use in inst.uses):
+                    if self._analyse(inst) and any(_is_final(use) for use in inst.uses):
                         accessed.append(inst)
                 inst = inst.next
+        for gep in accessed:
+            base, total = self.addresses[gep]
+            for term in total.terms if len(total.terms) > 1 else []:
+                self.shares[base, term] = self.shares.get((base, term), 0) + 1
         for gep in accessed:
             self._rewrite(gep)
         for gep in accessed:
@@ -89,6 +107,7 @@ class _Splitting:
             return False
         width, total = layout.index_type(gep.type.space).bits, _Sum(steps.constant, [])
         is_tidy = True
+        self.is_parting = bool(steps.indices) and gep in self.depths and self._is_small(gep)
         for position in range(len(steps.indices)):
             index = steps.indices[position]
             if index.type.bits > width:
@@ -104,27 +123,34 @@ class _Splitting:
         if inner is not None:
             is_tidy = is_tidy and (inner[1].constant == 0 or not (total.terms or inner[1].terms))
             base, total = inner[0], inner[1].plus(total)
-        if len(total.terms) > _MAX_TERMS or not all(0 < term[2] <= _MAX_SCALE for term in total.terms):
+        if len(total.terms) > _MAX_TERMS or not all(abs(term[2]) <= _MAX_SCALE for term in total.terms):
             return False
         total.constant = wrap(total.constant, width)
         self.addresses[gep] = (base, total)
-        if is_tidy and len(steps.indices) == 1 and not total.constant and inner is None:
+        if is_tidy and len(steps.indices) == 1 == len(total.terms) and not total.constant and inner is None:
             value, how, scale = total.terms[0]
             if isinstance(gep, Instruction) and _only_widens(steps.indices[0], value):
                 self.made.setdefault((base, value, how, scale), []).append(gep)
         return not is_tidy and self.target.is_legal_address(gep.type.space, False, total.constant, True, 0)
 
+    def _is_small(self, pointer: Value) -> bool:
+        base = object_of(pointer)
+        return base is not None and self.target.is_small_object(base)
+
+    def _mixes_loops(self, first: _Sum, second: _Sum) -> bool:
+        return self.is_parting and len({self.depths.get(term[0], 0) for term in first.terms + second.terms}) > 1
+
     def _sum(self, value: Value, how: int, depth: int) -> _Sum:
-        """It is taken apart only as far as there are constants in it."""
+        """It is taken apart only as far as there is something to gain."""
         if isinstance(value, ConstantInt):
             return _Sum(value.unsigned if how == _UNSIGNED else value.value, [])
-        found = self.sums.get((value, how))
+        found = self.sums.get((value, how, self.is_parting))
         if found is None:
             found = self._parts(value, how, depth + 1) if depth < _MAX_DEPTH else None
             if found is None or len(found.terms) > _MAX_TERMS:
                 is_either = how == _UNSIGNED and is_non_negative(value)
                 found = _Sum(0, [(value, _SIGNED if is_either else how, 1)])
-            self.sums[value, how] = found
+            self.sums[value, how, self.is_parting] = found
         return found
 
     def _parts(self, value: Value, how: int, depth: int) -> _Sum | None:
@@ -136,15 +162,18 @@ class _Splitting:
             return self._sum(source, _SIGNED if opcode == op.SEXT else _UNSIGNED, depth)
         if opcode == op.SUB:
             subtracted = value.operands[1]
-            if not isinstance(subtracted, ConstantInt) or not (how == _WHOLE or value.flags & _NO_WRAP[how]):
+            if not (isinstance(subtracted, ConstantInt) or self.is_parting):
                 return None
-            return self._sum(value.operands[0], how, depth).plus(self._sum(subtracted, how, depth).times(-1))
+            first, second = self._sum(value.operands[0], how, depth), self._sum(subtracted, how, depth)
+            gains = not second.terms or self._mixes_loops(first, second)
+            return first.plus(second.times(-1)) if gains and (how == _WHOLE or value.flags & _NO_WRAP[how]) else None
         if opcode != op.ADD and opcode != op.OR and opcode != op.MUL and opcode != op.SHL:
             return None
         left, right = value.operands[0], value.operands[1]
         if opcode == op.ADD or opcode == op.OR:
             first, second = self._sum(left, how, depth), self._sum(right, how, depth)
-            return first.plus(second) if (first.constant or second.constant) and _distributes(value, how) else None
+            gains = first.constant != 0 or second.constant != 0 or self._mixes_loops(first, second)
+            return first.plus(second) if gains and _distributes(value, how) else None
         if not isinstance(right, ConstantInt) or right.value <= 0 or (opcode == op.SHL and right.value > 30):
             return None
         inner = self._sum(left, how, depth)
@@ -155,14 +184,20 @@ class _Splitting:
     def _rewrite(self, gep: Instruction) -> None:
         address, total = self.addresses[gep]
         builder, index_type = Builder.before(gep), self.module.layout.index_type(gep.type.space)
-        for value, how, scale in sorted(total.terms, key=_age):
+        terms = total.terms
+        if len(terms) > 1:
+            keys = [(self.depths.get(term[0], 0), -self.shares[address, term], _age(term[0])) for term in terms]
+            terms = [terms[index] for index in sorted(range(len(terms)), key=keys.__getitem__)]
+        for value, how, scale in terms:
             alike = self.made.setdefault((address, value, how, scale), [])
             known = self._available(alike, gep)
             if known is not None:
                 known.flags, address = 0, known  # it may now be out of bounds until the constant is added
                 continue
             index = builder.resize(value, index_type) if how == _UNSIGNED else value
-            address = builder.gep(self.module.types.array(I8, scale) if scale > 1 else I8, address, [index])
+            if scale < 0:
+                index = builder.binary(op.SUB, builder.integer(index_type, 0), builder.resize(index, index_type, True))
+            address = builder.gep(self.module.types.array(I8, abs(scale)) if abs(scale) > 1 else I8, address, [index])
             if isinstance(address, Instruction):
                 alike.append(address)
                 self.order[address] = self.order[gep]
@@ -175,8 +210,13 @@ class _Splitting:
         return None
 
 
-def _age(term: tuple[Value, int, int]) -> int:
-    value = term[0]
+def _is_final(use: Use) -> bool:
+    """Whether it is an access, or hands the address to assembly or an intrinsic, where a constant is as free."""
+    opcode = use.user.opcode
+    return use.is_address() or opcode == op.CALL or opcode == op.ADDRSPACECAST or opcode == op.PTRTOINT
+
+
+def _age(value: Value) -> int:
     return value.block.number if isinstance(value, Instruction) else -1
 
 

@@ -10,7 +10,7 @@ from treadle.ir import types
 from treadle.ir.builder import Builder
 from treadle.ir.clone import Cloner
 from treadle.ir.metadata import Location, MDLiteral, MDNode
-from treadle.ir.module import Function, GlobalVariable
+from treadle.ir.module import Function, GlobalVariable, intrinsic_name
 from treadle.ir.types import VOID, Type
 from treadle.ir.values import Argument, Block, Instruction, Value
 from treadle.passes.utilities.edits import only_value
@@ -20,7 +20,8 @@ _PER_CALL: Final = ("alias.scope", "noalias", "callsite", "memprof")
 """Metadata that holds within one call, and so not between two copies of the body."""
 
 
-def inline_call(call: Instruction, callee: Function) -> None:
+def inline_call(call: Instruction, callee: Function, is_marking: bool = False) -> None:
+    """With `is_marking`, the body's allocas get lifetime markers, so that they can share memory with others."""
     caller = call.block.function
     subprogram = caller.attachment("dbg")
     if call.loc.debug is None and subprogram is not None:  # the calls in the body will need a location
@@ -40,10 +41,19 @@ def inline_call(call: Instruction, callee: Function) -> None:
                 inst.records = None
             if inst.opcode == op.ALLOCA:
                 inst.move_before(caller.entry.first_non_phi())
+                if is_marking and not any(intrinsic_name(use.user) in pointers.LIFETIME_MARKERS for use in inst.uses):
+                    _mark_life(inst, call)
     if len(blocks) == 1 and blocks[0].terminator.opcode == op.RET:
         _splice(call, blocks[0])
     else:
         _connect(call, blocks)
+
+
+def _mark_life(alloca: Instruction, call: Instruction) -> None:
+    builder = Builder.before(call)
+    builder.intrinsic(pointers.LIFETIME_MARKERS[0], [alloca.type], [alloca])
+    builder.move_after(call)
+    builder.intrinsic(pointers.LIFETIME_MARKERS[1], [alloca.type], [alloca])
 
 
 def _is_needed_elsewhere(callee: Function) -> bool:

@@ -6,6 +6,8 @@ there, and call `promote`.
 
 from __future__ import annotations
 
+from typing import Final
+
 from treadle.analysis.dominators import Dominators, dominators_of
 from treadle.analysis.frontiers import frontiers_of
 from treadle.analysis.pointers import LIFETIME_MARKERS
@@ -17,6 +19,8 @@ from treadle.ir.module import Function, intrinsic_name
 from treadle.ir.types import Type
 from treadle.ir.values import Block, Instruction, Use, Value
 from treadle.passes.utilities.edits import only_value
+
+_MAX_LIVE_EDGES: Final = 24
 
 
 def is_promotable(alloca: Instruction) -> bool:
@@ -138,7 +142,8 @@ class _Promotion:
             if user.opcode != op.CALL:
                 (loads if user.opcode == op.LOAD else stores).append(user)
         if loads and stores and not self._is_settled(loads, stores):
-            for block in frontiers_of(self.function).iterated([store.block for store in stores]):
+            live = _live_blocks(loads, stores)
+            for block in frontiers_of(self.function).iterated([store.block for store in stores], live):
                 self.merges.setdefault(block, []).append(_Merge(variable, block))
 
     def _is_settled(self, loads: list[Instruction], stores: list[Instruction]) -> bool:
@@ -227,6 +232,31 @@ class _Promotion:
                 if isinstance(expression, MDNode) and not expression.operands:
                     variable.declarations = [*(variable.declarations or []), record]
             inst.records = kept or None
+
+
+def _live_blocks(loads: list[Instruction], stores: list[Instruction]) -> set[Block] | None:
+    """The blocks that a variable is needed on entry to, if they are few. Its frontiers may still span the function."""
+    firsts: dict[Block, Instruction] = {}
+    for store in stores:
+        first = firsts.get(store.block)
+        if first is None or store.comes_before(first):
+            firsts[store.block] = store
+    work: list[Block] = []
+    for load in loads:
+        first = firsts.get(load.block)
+        if first is None or load.comes_before(first):
+            work.append(load.block)
+    live: set[Block] = set()
+    budget = _MAX_LIVE_EDGES
+    while work:
+        block = work.pop()
+        if block not in live:
+            live.add(block)
+            budget -= len(block.uses)
+            if budget < 0:
+                return None
+            work += [each for each in block.predecessors() if each not in firsts]
+    return live
 
 
 def _describe(declarations: list[DebugRecord], value: Value, before: Instruction) -> None:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Final
 
-from treadle.analysis.pointers import COPIES, LIFETIME_MARKERS
+from treadle.analysis.dominators import dominators_of
+from treadle.analysis.pointers import COPIES
 from treadle.ir import opcodes as op
 from treadle.ir.builder import Builder
-from treadle.ir.constants import ConstantInt
+from treadle.ir.constants import ConstantInt, Undef
 from treadle.ir.expander import Expander
 from treadle.ir.gpu import spaces
 from treadle.ir.module import Function, intrinsic_name
@@ -15,6 +16,7 @@ from treadle.ir.types import I64, PTR, Type, pointer
 from treadle.ir.values import Argument, Instruction, Value
 from treadle.passes.legalise.memory import MAX_UNROLLED
 from treadle.passes.manager import Context, Pass
+from treadle.passes.utilities.cfg import remove_unreachable
 from treadle.targets.nvptx.abi import shape_of
 from treadle.targets.nvptx.calls import copy_unrolled
 from treadle.targets.nvptx.info import NvptxInfo
@@ -26,15 +28,26 @@ _GLOBAL: Final = pointer(spaces.GLOBAL)
 def lower_arguments(function: Function, context: Context) -> bool:
     info = context.target
     is_cuda_kernel = function.is_kernel and not (isinstance(info, NvptxInfo) and info.subtarget.is_opencl)
-    keeps_constants = isinstance(info, NvptxInfo) and info.subtarget.has(70, 77)
+    keeps_constants = function.is_kernel and isinstance(info, NvptxInfo) and info.subtarget.has(70, 77)
     changed = False
+    copied: list[Argument] = []
     for argument in function.arguments:
-        type = argument.attributes.type("byval")
-        if type is not None:
-            changed |= _ByValue(argument, type, is_cuda_kernel).lower(keeps_constants)
+        if argument.attributes.has("byval"):
+            if not all(_is_cast_to(use.user, _PARAMETER) for use in argument.uses):
+                copied.append(argument)
         elif is_cuda_kernel and argument.type is PTR:
             changed |= _mark_global(argument, Builder.before(function.entry.first_non_phi()))
-    return changed
+    if not copied:
+        return changed
+    remove_unreachable(function)
+    users = _only_read(copied)
+    _read_in_place(function, users, is_cuda_kernel)
+    for argument in copied:
+        # One that is never written has a generic address, which serves.
+        is_constant = keeps_constants and argument.attributes.string("nvvm.grid_constant") is not None
+        if argument not in users and not is_constant:
+            _copy(argument)
+    return True
 
 
 def _is_cast_to(user: Value, type: Type) -> bool:
@@ -51,101 +64,119 @@ def _mark_global(value: Value, builder: Builder) -> bool:
     return bool(uses)
 
 
-class _ByValue:
-    def __init__(self, argument: Argument, type: Type, marks_pointers: bool) -> None:
-        self.argument = argument
-        self.type = type
-        self.marks_pointers = marks_pointers
-        self.function = argument.function
-        self.make = Expander.before(self.function.entry.first_non_phi())
+def _sources(user: Value) -> list[Value]:
+    """The pointers that this one is made from, or none if it is no such instruction."""
+    opcode = user.opcode
+    if opcode == op.GEP or opcode == op.BITCAST or opcode == op.ADDRSPACECAST:
+        return user.operands[:1]
+    return user.operands if opcode == op.PHI else user.operands[1:] if opcode == op.SELECT else []
 
-    def lower(self, keeps_constants: bool) -> bool:
-        argument, function = self.argument, self.function
-        if all(_is_cast_to(use.user, _PARAMETER) for use in argument.uses):
-            return False
-        users = self._readers()
-        if users is not None:
-            self._read_in_place(users)
-        elif keeps_constants and function.is_kernel and argument.attributes.string("nvvm.grid_constant") is not None:
-            return False  # it is never written, so its generic address serves
-        else:
-            self._copy()
-        return True
 
-    def _readers(self) -> list[Instruction] | None:
-        """Every instruction that uses the argument, each after the pointer that it uses, if they only read it.
+def _only_read(arguments: list[Argument]) -> dict[Value, None]:
+    """The arguments that are only read, and all that uses them. One may be chosen from among others that are."""
+    each = {argument: _readers(argument) for argument in arguments}
+    while True:
+        found = {value: None for users in each.values() for value in users}
+        mixed = [
+            argument
+            for argument, users in each.items()
+            if not all(source in found or isinstance(source, Undef) for user in users for source in _sources(user))
+        ]
+        if not mixed:
+            return found
+        for argument in mixed:
+            del each[argument]
 
-        A kernel's parameter can be indexed; a device function's has no address, and is read at fixed offsets.
-        """
-        found: list[Instruction] = []
-        work: list[Value] = [self.argument]
-        while work:
-            for use in work.pop().uses:
-                user = use.user
-                if not isinstance(user, Instruction) or not self._only_reads(user, use.index):
-                    return None
-                if user.opcode == op.GEP or user.opcode == op.BITCAST or user.opcode == op.ADDRSPACECAST:
-                    work.append(user)
+
+def _readers(argument: Argument) -> list[Value]:
+    """The argument and all that uses it, or nothing unless those only read it."""
+    found: list[Value] = [argument]
+    seen: set[Value] = set()
+    for value in found:  # which grows meanwhile
+        for use in value.uses if value is argument or _sources(value) else []:
+            user = use.user
+            if not isinstance(user, Instruction) or not _only_reads(user, use.index, argument.function.is_kernel):
+                return []
+            if user not in seen:
+                seen.add(user)
                 found.append(user)
-        return list(dict.fromkeys(found))
+    return found
 
-    def _only_reads(self, user: Instruction, index: int) -> bool:
-        opcode, is_kernel = user.opcode, self.function.is_kernel
-        if opcode == op.GEP:
-            fixed = all(isinstance(step, ConstantInt) for step in user.operands[1:])
-            return user.type.is_pointer and (is_kernel or fixed)
-        if opcode == op.CALL:
-            name = intrinsic_name(user)
-            if name in COPIES:
-                length = user.operands[2]
-                return index == 1 and (
-                    is_kernel or (isinstance(length, ConstantInt) and length.unsigned <= MAX_UNROLLED)
-                )
-            return name in LIFETIME_MARKERS or (is_kernel and user.site.attributes.parameter(index).has("byval"))
-        return opcode == op.LOAD or opcode == op.BITCAST or opcode == op.ADDRSPACECAST
 
-    def _read_in_place(self, users: list[Instruction]) -> None:
-        make = self.make
-        moved: dict[Value, Value] = {self.argument: make.cast(op.ADDRSPACECAST, self.argument, _PARAMETER)}
-        for user in users:
-            make.move_before(user)
-            if user.opcode == op.GEP:
-                moved[user] = make.gep(user.source_type, moved[user.operands[0]], user.operands[1:], user.flags)
-            elif op.is_cast(user.opcode):
-                moved[user] = moved[user.operands[0]]
-        for user in reversed(users):
-            make.move_before(user)
-            if user.opcode == op.LOAD:
-                user.set_operand(0, moved[user.address])
-                if self.marks_pointers and user.type is PTR:
-                    make.move_after(user)
-                    _mark_global(user, make)
-            elif user.opcode == op.CALL and intrinsic_name(user) not in LIFETIME_MARKERS:
-                self._redirect_call(user, moved)
-            else:
-                user.erase()
+def _only_reads(user: Instruction, index: int, is_kernel: bool) -> bool:
+    """A kernel's parameter can be indexed; a device function's has no address, and is read at fixed offsets."""
+    opcode = user.opcode
+    if opcode == op.GEP:
+        fixed = all(isinstance(step, ConstantInt) for step in user.operands[1:])
+        return user.type.is_pointer and (is_kernel or fixed)
+    if opcode == op.CALL:
+        name = intrinsic_name(user)
+        if name in COPIES:
+            length = user.operands[2]
+            return index == 1 and (is_kernel or (isinstance(length, ConstantInt) and length.unsigned <= MAX_UNROLLED))
+        return is_kernel and user.site.attributes.parameter(index).has("byval")
+    if opcode == op.PHI or opcode == op.SELECT:
+        return is_kernel
+    return opcode == op.LOAD or opcode == op.ADDRSPACECAST or (opcode == op.BITCAST and user.type.is_pointer)
 
-    def _redirect_call(self, call: Instruction, moved: dict[Value, Value]) -> None:
-        name = intrinsic_name(call)
-        for index, given in enumerate(call.arguments()):
-            if given in moved:  # the lowering of a call looks through this cast, to copy from the parameter
-                new = moved[given]
-                call.set_operand(index, new if name else self.make.cast(op.ADDRSPACECAST, new, given.type))
-        if name:
-            callee = self.make.module.intrinsic(name, [each.type for each in call.operands[:3]])
-            call.set_operand(len(call.operands) - 1, callee)
-            call.source_type = callee.value_type
 
-    def _copy(self) -> None:
-        make, argument, layout = self.make, self.argument, self.function.module.layout
-        align = shape_of(argument.type, argument.attributes, layout, self.function.loc).align
-        copy = make.alloca(self.type, align, name=argument.name)
-        argument.replace_uses(make.cast(op.ADDRSPACECAST, copy, argument.type))
-        source, size = make.cast(op.ADDRSPACECAST, argument, _PARAMETER), layout.size_of(self.type)
-        if self.function.is_kernel:
-            make.copy_bytes(copy, source, make.integer(I64, size), align, align)
+def _read_in_place(function: Function, users: dict[Value, None], marks_pointers: bool) -> None:
+    make = Expander.before(function.entry.first_non_phi())
+    moved: dict[Value, Value] = {
+        each: make.cast(op.ADDRSPACECAST, each, _PARAMETER) for each in function.arguments if each in users
+    }
+    undefined = make.constants.undef(_PARAMETER)
+    ordered = [inst for block in dominators_of(function).order for inst in block.instructions() if inst in users]
+    for user in ordered:
+        make.move_before(user)
+        sources = [moved.get(source, undefined) for source in _sources(user)]
+        if user.opcode == op.LOAD:
+            user.set_operand(0, moved[user.address])
+            if marks_pointers and user.type is PTR:
+                make.move_after(user)
+                _mark_global(user, make)
+        elif user.opcode == op.CALL:
+            _redirect_call(make, user, moved)
+        elif user.opcode == op.GEP:
+            moved[user] = make.gep(user.source_type, sources[0], user.operands[1:], user.flags)
+        elif user.opcode == op.SELECT:
+            moved[user] = make.select(user.operands[0], sources[0], sources[1])
         else:
-            copy_unrolled(make, copy, source, size, align)
+            moved[user] = make.phi(_PARAMETER) if user.opcode == op.PHI else sources[0]
+    for user in ordered:
+        phi = moved.get(user)
+        if user.opcode == op.PHI and isinstance(phi, Instruction):
+            for source, block in zip(user.operands, user.incoming, strict=True):
+                phi.add_incoming(moved.get(source, undefined), block)
+    for user in ordered:
+        if user in moved:
+            user.erase()
+
+
+def _redirect_call(make: Expander, call: Instruction, moved: dict[Value, Value]) -> None:
+    name = intrinsic_name(call)
+    for index, given in enumerate(call.arguments()):
+        if given in moved:  # the lowering of a call looks through this cast, to copy from the parameter
+            new = moved[given]
+            call.set_operand(index, new if name else make.cast(op.ADDRSPACECAST, new, given.type))
+    if name:
+        callee = make.module.intrinsic(name, [each.type for each in call.operands[:3]])
+        call.set_operand(len(call.operands) - 1, callee)
+        call.source_type = callee.value_type
+
+
+def _copy(argument: Argument) -> None:
+    function, type = argument.function, argument.attributes.type("byval")
+    assert type is not None
+    make, layout = Expander.before(function.entry.first_non_phi()), function.module.layout
+    align = shape_of(argument.type, argument.attributes, layout, function.loc).align
+    copy = make.alloca(type, align, name=argument.name)
+    argument.replace_uses(make.cast(op.ADDRSPACECAST, copy, argument.type))
+    source, size = make.cast(op.ADDRSPACECAST, argument, _PARAMETER), layout.size_of(type)
+    if function.is_kernel:
+        make.copy_bytes(copy, source, make.integer(I64, size), align, align)
+    else:
+        copy_unrolled(make, copy, source, size, align)
 
 
 LOWER_ARGUMENTS: Final = Pass(

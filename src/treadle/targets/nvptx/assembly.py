@@ -44,6 +44,21 @@ class Constraints:
         return type if not type.is_vector and make.module.layout.bits_of(type) == bits else integer(bits)
 
 
+_NO_TIES: Final[dict[int, int]] = {}
+
+
+def ties_of(inst: Value) -> dict[int, int]:
+    """For a call of inline assembly: the number of each input that is tied to an output, and that output's."""
+    callee = inst.operands[-1] if inst.opcode == op.CALL else None
+    return _ties(callee.constraints) if isinstance(callee, InlineAsm) else _NO_TIES
+
+
+@lru_cache(maxsize=256)
+def _ties(text: str) -> dict[int, int]:
+    inputs = [word for word in text.split(",") if not word.startswith(("=", "~"))]
+    return {index: int(word) for index, word in enumerate(inputs) if word.isdecimal()}
+
+
 def _convert(make: Expander, value: Value, type: Type) -> Value:
     if value.type is type:
         return value

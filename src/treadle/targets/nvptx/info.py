@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
+from treadle.ir import opcodes as op
 from treadle.ir.gpu import spaces
 from treadle.ir.types import Type
 from treadle.ir.values import Argument, Instruction, Value
@@ -28,6 +29,7 @@ class NvptxInfo(Legality):
         self.subtarget = subtarget
         self.is_gpu = True
         self.flat_space = spaces.GENERIC
+        self.shares_stack = True
         self.fuses_scaling = True
         self.widths = [16, 32, 64]
         self.access_bytes = 16
@@ -47,6 +49,9 @@ class NvptxInfo(Legality):
     def spaces_overlap(self, first: int, second: int) -> bool:
         pair = (min(first, second), max(first, second))
         return first == second or pair[0] == spaces.GENERIC or pair in _OVERLAPPING
+
+    def is_small_object(self, base: Value) -> bool:
+        return base.opcode == op.ALLOCA or base.type.space in (spaces.SHARED, spaces.CONSTANT, spaces.LOCAL)
 
     def is_read_only_space(self, space: int) -> bool:
         return space == spaces.CONSTANT

@@ -8,6 +8,7 @@ from treadle.ir.module import Function, Module
 from treadle.passes.legalise.pipeline import LEGALISE, STEPS
 from treadle.passes.manager import Context, Pass
 from treadle.passes.memory.sroa import SROA
+from treadle.passes.memory.stack_sharing import SHARE_STACK
 from treadle.passes.memory.vectorise import VECTORISE
 from treadle.passes.scalar.dce import DCE
 from treadle.passes.scalar.division import EXPAND_DIVISION
@@ -64,7 +65,7 @@ class NvptxTarget(Target):
             LOWER_SYMBOLS,
             PLACE_VARIABLES,
             LOWER_ARGUMENTS,
-            *([_PROMOTE_COPIES] if tidy else []),
+            *([_PROMOTE_COPIES, SHARE_STACK] if tidy else []),
             PLACE_ALLOCAS,
             *([ARGUMENT_SPACES, INFER_ADDRESS_SPACES, DCE, MARK_INVARIANT_LOADS, EXPAND_DIVISION] if tidy else []),
             LOWER_CALLS,  # nothing may move code from here on: a slot's accesses must stay beside their call

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Final
 
+from mypy_extensions import mypyc_attr
+
 from treadle.ir import opcodes as op
 from treadle.ir.gpu.builtins import EXCHANGES, POSITIONS, SYNCHRONISES, WARP_SIZE
 from treadle.ir.gpu.scopes import Scope
@@ -31,6 +33,7 @@ class Immediate:
         self.processors = processors
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class NvvmIntrinsic(Intrinsic):
     """A row with its PTX, and the least target and PTX version (as 78 for 7.8) that have it.
 
@@ -62,6 +65,7 @@ class NvvmIntrinsic(Intrinsic):
         return range(parts[0].start, parts[-1].stop) if parts else None
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Primitive(NvvmIntrinsic):
     """A row that no neutral IR says. Each family is a subclass, whose fields tell the simulator what a row does.
 

@@ -1,1 +1,1 @@
-"""Loop unrolling. `driver` decides, `trips` counts turns, `copies` makes them, and `partial` builds a longer loop."""
+"""Loop unrolling. `rounds` drives it, `choose` decides, `copies` makes the turns, and `partial` a longer loop."""

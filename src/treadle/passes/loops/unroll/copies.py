@@ -7,11 +7,12 @@ from treadle.analysis.loops import Loop
 from treadle.ir import opcodes as op
 from treadle.ir.builder import Builder
 from treadle.ir.clone import Cloner
-from treadle.ir.constants import ConstantInt
+from treadle.ir.constants import FALSE, TRUE, Constant, ConstantInt
+from treadle.ir.fold import fold, fold_binary
 from treadle.ir.metadata import DebugRecord
+from treadle.ir.module import Module
 from treadle.ir.types import VOID
 from treadle.ir.values import Block, Instruction, MetadataOperand, Use, Value
-from treadle.passes.loops.unroll.trips import simplified
 from treadle.passes.utilities.cfg import taken_successor
 from treadle.passes.utilities.ssa import demote, use_point
 
@@ -119,7 +120,7 @@ class Copier(Cloner):
                 self._keep(inst.records)
             if opcode == op.CALL:
                 operands = [self.value(each) if isinstance(each, MetadataOperand) else each for each in operands]
-            found = simplified(module, inst, operands)
+            found = _simplified(module, inst, operands)
             key: object = None
             if found is None and op.is_computation(opcode):
                 key = (opcode, inst.flags, inst.predicate, inst.type, inst.source_type, tuple(operands))
@@ -185,3 +186,34 @@ class Copier(Cloner):
             slots.append(demote(inst, uses))
             for block, values in self.departures:  # a value that this exit does not come after reaches no load
                 Builder.before(block.terminator).store(values[position], slots[-1])
+
+
+def _simplified(module: Module, inst: Instruction, operands: list[Value]) -> Value | None:
+    """What an instruction would be on these operands, if that is a constant or one of them."""
+    opcode = inst.opcode
+    if not operands:
+        return None
+    first = operands[0]
+    if isinstance(first, Constant):
+        last = operands[-1]
+        if op.is_integer_binary(opcode) and isinstance(first, ConstantInt) and isinstance(last, ConstantInt):
+            return fold_binary(module, opcode, first, last, inst.flags)
+        if opcode == op.SELECT and (first is TRUE or first is FALSE):
+            return operands[1 if first is TRUE else 2]
+        folded = fold(module, inst, operands)
+        if folded is not None:
+            return folded
+    if opcode == op.SELECT:
+        return operands[1] if operands[1] is operands[2] else None
+    if not op.is_integer_binary(opcode):
+        return None
+    second = operands[1]
+    if isinstance(first, ConstantInt) and op.TABLE[opcode].commutative:
+        first, second = second, first
+    if not isinstance(second, ConstantInt):
+        return None
+    if second.value == 0 and not op.is_division(opcode):
+        return second if opcode == op.MUL or opcode == op.AND else first
+    if second.value == -1 and (opcode == op.AND or opcode == op.OR):
+        return first if opcode == op.AND else second
+    return first if opcode == op.MUL and second.value == 1 else None

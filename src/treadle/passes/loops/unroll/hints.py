@@ -14,6 +14,7 @@ class Hints:
     def __init__(self, node: MDNode | None) -> None:
         self.count = 0  # the turns to put together: 0 leaves the choice, and 1 forbids unrolling
         self.is_wanted = False
+        self.is_full = False  # whether nothing but full unrolling will do
         self.allows_remainder = True
         is_forced_only = False
         for hint in [] if node is None else node.operands:
@@ -25,7 +26,7 @@ class Hints:
             elif name == _PREFIX + "count" and isinstance(count, ConstantInt) and self.count != 1:
                 self.count, self.is_wanted = max(count.value, 1), True
             elif name == _PREFIX + "enable" or name == _PREFIX + "full":
-                self.is_wanted = True
+                self.is_wanted, self.is_full = True, self.is_full or name == _PREFIX + "full"
             elif name == "llvm.loop.disable_nonforced":
                 is_forced_only = True
             if name == _PREFIX + "runtime.disable" or name == _PREFIX + "full":

@@ -148,7 +148,8 @@ def emit_compare(frame: Frame, inst: Instruction) -> None:
 def emit_select(frame: Frame, inst: Instruction) -> None:
     condition, first, second = frame.register(inst.operands[0]), inst.operands[1], inst.operands[2]
     if inst.type is not I1:
-        type = REGISTER_TYPES[frame.width(inst.type)]
+        bits = frame.width(inst.type)  # ptxas can fold a negation only into a select of floats
+        type = f"f{bits}" if inst.type.is_float and bits in (32, 64) else REGISTER_TYPES[bits]
         frame.put(f"selp.{type} {frame.result(inst)}, {frame.bits(first)}, {frame.bits(second)}, {condition};")
     elif second is FALSE:
         frame.put(f"and.pred {frame.result(inst)}, {condition}, {frame.register(first)};")

@@ -18,8 +18,9 @@ from treadle.targets.nvptx.assembly import IMMEDIATES, Constraints, fill_templat
 from treadle.targets.nvptx.emit.arithmetic import emit_by_rule
 from treadle.targets.nvptx.emit.casts import change_space, resize
 from treadle.targets.nvptx.emit.folding import is_composite
-from treadle.targets.nvptx.emit.frame import REGISTER_TYPES, Frame
+from treadle.targets.nvptx.emit.frame import Frame
 from treadle.targets.nvptx.emit.headers import parameter_name, result_name
+from treadle.targets.nvptx.emit.moves import Moves
 from treadle.targets.nvptx.versions import version_needed
 
 
@@ -140,7 +141,12 @@ def _results(frame: Frame, call: Instruction) -> list[str]:
     type = call.type
     if type.kind != types.STRUCT:
         return [] if type is VOID else [frame.result(call)]
-    found = frame.members[call] = [frame.fresh(frame.width(field)) for field in type.fields]
+    found = frame.members[call] = [""] * len(type.fields)
+    for user in call.users():  # the coalescer may have chosen some
+        if user.opcode == op.EXTRACT_VALUE and user in frame.registers:
+            found[user.indices[0]] = frame.registers[user]
+    for index, field in enumerate(type.fields):
+        found[index] = found[index] or frame.fresh(frame.width(field))
     return found.copy()
 
 
@@ -180,11 +186,12 @@ def _nvvm(frame: Frame, call: Instruction, row: NvvmIntrinsic) -> None:
 
 def _assembly(frame: Frame, call: Instruction, assembly: InlineAsm) -> None:
     constraints, operands = Constraints(assembly.constraints, call.loc), _results(frame, call)
+    moves = Moves(frame)
     for index, letter in enumerate(constraints.inputs):
         given = call.operands[index]
         if letter.isdecimal():
             operands.append(operands[int(letter)])
-            frame.put(f"mov.{REGISTER_TYPES[frame.width(given.type)]} {operands[-1]}, {frame.bits(given)};")
+            moves.add(operands[-1], given)
         elif letter not in IMMEDIATES:
             operands.append(frame.register(given))
         elif isinstance(given, ConstantInt):
@@ -193,6 +200,7 @@ def _assembly(frame: Frame, call: Instruction, assembly: InlineAsm) -> None:
             operands.append(frame.symbol(given))
         else:
             raise UnsupportedError(f"the assembly constraint '{letter}' needs a constant", call.loc.place())
+    moves.emit()
     text = fill_template(assembly.template, operands, len(frame.lines), call.loc)
     if not frame.subtarget.fixed_version:  # ptxas may know more than the table, so the user is not overruled
         frame.require(0, version_needed(text, frame.subtarget.sm), "inline assembly")

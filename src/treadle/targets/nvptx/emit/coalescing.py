@@ -1,7 +1,8 @@
-"""Lets a phi share a register with the values that it takes, wherever their lives do not overlap.
+"""Lets a phi share a register with the values that it takes, and an output of inline assembly with its tied input,
+wherever their lives do not overlap.
 
-Within a block, instruction `n` reads at point `2n + 2` and writes at `2n + 3`. Phis are written at 0, and read their
-operands at the very end of the block that each comes from.
+Within a block, instruction `n` reads at point `2n + 2` and writes at `2n + 3`. A tied input is read at `2n + 1`, by the
+copy that it would need. Phis are written at 0, and read each operand at the very end of the block that it comes from.
 """
 
 from __future__ import annotations
@@ -12,14 +13,15 @@ from treadle.ir import opcodes as op
 from treadle.ir.gpu.nvvm.core import NvvmIntrinsic
 from treadle.ir.module import intrinsic_of
 from treadle.ir.values import Argument, Block, InlineAsm, Instruction, Value
+from treadle.targets.nvptx.assembly import ties_of
 from treadle.targets.nvptx.emit.folding import is_widening
 
 _END: Final = 1 << 30
-# Past this budget, what is left keeps its copies. Real kernels take two steps an instruction, and deep nests far more.
-_STEPS_PER_INSTRUCTION: Final = 10
+# Past this budget, what is left keeps its copies. Real kernels take two steps an operand, and deep nests far more.
+_STEPS_PER_OPERAND: Final = 10
 
 
-class _Group:
+class Group:
     """Values with one register. `spans` has, for each block's number, the starts and ends of their lives in turn."""
 
     __slots__ = ("members", "spans")
@@ -28,13 +30,36 @@ class _Group:
         self.members = [value]
         self.spans = spans
 
+    def is_live_into(self, block: Block) -> bool:
+        return 0 in self.spans.get(block.number, [])
 
-def coalesce(order: list[Block], folded: set[Value]) -> list[list[Value]]:
+
+def coalesce(order: list[Block], folded: set[Value], assembly: list[Instruction]) -> list[Group]:
     """The groups of values that may each share a register."""
-    phis: list[Instruction] = []
+    pairs: list[tuple[Value, Value]] = []
+    for call in assembly:  # these go first: ptxas serialises an asynchronous product whose accumulator is copied
+        ties = ties_of(call)
+        outputs = outputs_of(call) if ties else {}
+        pairs += [(outputs[output], call.operands[index]) for index, output in ties.items() if output in outputs]
+    forward: list[tuple[Value, Value]] = []
     for block in reversed(order):
-        phis += block.phis()
-    return _Coalescer(order, folded).run(phis) if phis else []
+        for phi in block.phis():
+            for index, source in enumerate(phi.incoming):
+                if source.number >= 0:  # a copy costs most on a back edge
+                    (pairs if source.number >= block.number else forward).append((phi, phi.operands[index]))
+    return _Coalescer(order, folded).run(pairs + forward) if pairs or forward else []
+
+
+def outputs_of(call: Instruction) -> dict[int, Value]:
+    """The value that stands for each result of a call, where just one does."""
+    if not call.type.is_aggregate:
+        return {0: call}
+    found: dict[int, Value] = {}
+    for user in call.users():
+        if user.opcode != op.EXTRACT_VALUE or user.indices[0] in found:
+            return {}
+        found[user.indices[0]] = user
+    return found
 
 
 def _writes_early(value: Instruction) -> bool:
@@ -48,32 +73,45 @@ def _writes_early(value: Instruction) -> bool:
 class _Coalescer:
     def __init__(self, order: list[Block], folded: set[Value]) -> None:
         self.folded = folded
-        self.groups: dict[Value, _Group] = {}
+        self.groups: dict[Value, Group] = {}
         self.points: dict[Value, int] = {}
         self.predecessors: list[list[int]] = [[] for _ in order]
+        self.outputs: dict[Value, dict[int, Value]] = {}
+        self.budget = 0
         for block in order:
             inst, point = block.first, 2
             while inst is not None:
                 self.points[inst] = point
+                self.budget += _STEPS_PER_OPERAND * len(inst.operands)
                 inst, point = inst.next, point + 2
             for successor in block.successors():
                 self.predecessors[successor.number].append(block.number)
-        self.budget = _STEPS_PER_INSTRUCTION * len(self.points)
 
-    def run(self, phis: list[Instruction]) -> list[list[Value]]:
-        for on_back_edges in (True, False):  # a copy costs most there
-            for phi in phis:
-                for index, source in enumerate(phi.incoming):
-                    if source.number >= 0 and (source.number >= phi.block.number) == on_back_edges:
-                        self._try(phi, phi.operands[index])
-        return [group.members for value, group in self.groups.items() if group.members[0] is value]
+    def run(self, pairs: list[tuple[Value, Value]]) -> list[Group]:
+        for target, source in pairs:
+            if self.budget >= 0:
+                self._try(target, self._owner(source) or target)
+        return [group for value, group in self.groups.items() if group.members[0] is value]
 
-    def _try(self, phi: Instruction, value: Value) -> None:
-        if self.budget < 0 or not isinstance(value, (Instruction, Argument)) or value in self.folded:
-            return
-        if value.opcode == op.ALLOCA or (isinstance(value, Argument) and value.attributes.has("byval")):
-            return
-        large, small = self._group(phi), self._group(value)
+    def _owner(self, value: Value) -> Value | None:
+        """The value whose register this one is in, if that register may be chosen here."""
+        while value in self.folded and (value.opcode == op.BITCAST or value.opcode == op.FREEZE):
+            value = value.operands[0]
+        if isinstance(value, Argument):
+            return None if value.attributes.has("byval") else value
+        if not isinstance(value, Instruction) or value.opcode == op.ALLOCA:
+            return None
+        if value not in self.folded:
+            return value
+        call = value.operands[0]
+        if value.opcode != op.EXTRACT_VALUE or call.opcode != op.CALL or not isinstance(call, Instruction):
+            return None
+        if call not in self.outputs:
+            self.outputs[call] = outputs_of(call)
+        return value if self.outputs[call] else None
+
+    def _try(self, target: Value, value: Value) -> None:
+        large, small = self._group(target), self._group(value)
         if len(large.spans) + len(large.members) < len(small.spans) + len(small.members):
             large, small = small, large
         if large is small or self._overlap(large, small):
@@ -84,7 +122,7 @@ class _Coalescer:
             self.groups[member] = large
         large.members += small.members
 
-    def _overlap(self, large: _Group, small: _Group) -> bool:
+    def _overlap(self, large: Group, small: Group) -> bool:
         for number, ours in small.spans.items():
             theirs = large.spans.get(number)
             self.budget -= 1
@@ -96,19 +134,20 @@ class _Coalescer:
                             return True
         return False
 
-    def _group(self, value: Value) -> _Group:
+    def _group(self, value: Value) -> Group:
         group = self.groups.get(value)
         if group is None:
-            group = self.groups[value] = _Group(value, self._life(value))
+            group = self.groups[value] = Group(value, self._life(value))
         return group
 
     def _life(self, value: Value) -> dict[int, list[int]]:
         home, start = 0, 0
-        if isinstance(value, Instruction):
-            home = value.block.number
-            if value.opcode != op.PHI:
-                start = self.points[value] + (0 if _writes_early(value) else 1)
-        spans = {home: [start, start]}
+        writer = value.operands[0] if value in self.folded else value
+        if isinstance(writer, Instruction):
+            home = writer.block.number
+            if writer.opcode != op.PHI:
+                start = self.points[writer] + (0 if _writes_early(writer) else 1)
+        spans = {home: [start, start | 1 if start else 0]}
         reads = self._reads(value)
         while reads:
             point, number = reads.pop(), reads.pop()
@@ -137,7 +176,7 @@ class _Coalescer:
                 number = user.incoming[use.index].number if is_phi else user.block.number
                 if number >= 0:
                     found.append(number)
-                    found.append(_END if is_phi else self.points[user])
+                    found.append(_END if is_phi else self.points[user] - (use.index in ties_of(user)))
                 if (user in self.folded or is_widening(user)) and user not in seen:
                     seen.add(user)
                     work.append(user)

@@ -7,7 +7,7 @@ from treadle.ir.constants import ConstantInt
 from treadle.ir.gpu import spaces
 from treadle.ir.layout import DataLayout
 from treadle.ir.types import I32, I64, Type
-from treadle.ir.values import Argument, Block, Instruction, Value
+from treadle.ir.values import Argument, Block, InlineAsm, Instruction, Value
 
 
 def is_pair(type: Type) -> bool:
@@ -68,11 +68,15 @@ class Folding:
         self.fma = fma
         self.folded: set[Value] = set()
         self.displaced: set[Value] = set()  # addresses whose constant part is left to the accesses that use them
+        self.assembly: list[Instruction] = []  # the calls of inline assembly
         for block in reversed(order):  # so that a value's users have been seen
             inst = block.last
             while inst is not None:
                 if self._is_free(inst):
                     self.folded.add(inst)
+                elif inst.opcode == op.CALL:
+                    if isinstance(inst.callee, InlineAsm):
+                        self.assembly.append(inst)
                 elif inst not in self.folded:
                     self._absorb(inst)
                 inst = inst.previous
@@ -142,7 +146,8 @@ class Folding:
         if inner.parent is not inst.parent:
             return False
         if opcode == op.ADD:
-            return inner.opcode == op.MUL or (inner.opcode == op.SHL and factor_of(inner) is not None)
+            is_product = inner.opcode == op.MUL or (inner.opcode == op.SHL and factor_of(inner) is not None)
+            return is_product and not wide_sign(inner)  # ptxas makes more instructions of mad.wide
         if opcode == op.AND:  # (x >> start) & mask is a bit field
             if inner.opcode != op.LSHR or inst.type is not I32 or not isinstance(other, ConstantInt):
                 return False

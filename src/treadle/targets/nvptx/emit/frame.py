@@ -41,7 +41,7 @@ class Frame:
         self.symbols: dict[Value, str] = {}  # pointers that have a name
         self.bases: dict[Value, Value] = {}  # of the displaced addresses
         self.displacements: dict[Value, int] = {}
-        self.scaled: dict[tuple[Value, str, int], str] = {}  # the indices that this block has shifted
+        self.scaled: dict[tuple[Value, str, int], str] = {}  # the indices that this block has scaled
         self._counts = {1: 0, 16: 0, 32: 0, 64: 0, 128: 0}
 
     def put(self, line: str) -> None:

@@ -9,11 +9,12 @@ from treadle.ir.module import Function
 from treadle.ir.values import Argument, Block, Instruction
 from treadle.passes.loops.unroll.hints import Hints
 from treadle.targets.nvptx.emit import arithmetic, calls, casts, memory
-from treadle.targets.nvptx.emit.coalescing import coalesce
+from treadle.targets.nvptx.emit.coalescing import Group, coalesce
 from treadle.targets.nvptx.emit.folding import is_composite, is_widening
-from treadle.targets.nvptx.emit.frame import REGISTER_TYPES, Frame
+from treadle.targets.nvptx.emit.frame import Frame
 from treadle.targets.nvptx.emit.headers import Headers, parameter_name
 from treadle.targets.nvptx.emit.lines import Lines
+from treadle.targets.nvptx.emit.moves import Moves
 
 
 def emit_function(function: Function, headers: Headers) -> str:
@@ -80,9 +81,11 @@ class _BodyEmitter:
         self.line_info = headers.subtarget.options.line_info
         self.lines = Lines(self.frame)
         self.entries: dict[Block, dict[Block, int]] = {}  # where each predecessor stands in a block's first phi
-        for group in coalesce(self.order, self.frame.folded):
-            register = self.frame.result(group[0])
-            for member in group:
+        self.groups: dict[str, Group] = {}  # by register
+        for group in coalesce(self.order, self.frame.folded, self.frame.folding.assembly):
+            register = self.frame.result(group.members[0])
+            self.groups[register] = group
+            for member in group.members:
                 self.frame.registers[member] = register
         self.landings = self.order.copy()  # where a jump to each block may go instead
         for block in reversed(self.order):
@@ -162,23 +165,31 @@ class _BodyEmitter:
             frame.lines += ["trap;", "exit;"]  # older ptxas takes a trap to fall through
         elif branch.opcode == op.BR:
             target = block.successors()[0]
-            self._go(self._copies(block, target), target, following)
+            self._go(self._moves(block, target), target, following)
         else:
             self._choose(block, frame.register(branch.operands[0]), following)
 
-    def _go(self, copies: list[str], target: Block, following: Block | None) -> None:
-        self.frame.lines += copies
+    def _go(self, moves: Moves, target: Block, following: Block | None) -> None:
+        moves.emit()
         landing = self.landings[target.number]
         if landing is not following:
             self.frame.put(f"bra.uni {self._label(landing)};")
 
     def _choose(self, block: Block, condition: str, following: Block | None) -> None:
-        """Copies belong to an edge, so the conditional jump takes an edge that has none, if there is one."""
+        """Copies belong to an edge, so the conditional jump takes an edge that has none, if there is one.
+
+        Those of a back edge go before the jump, or ptxas may copy the whole loop to turn it round.
+        """
         taken, other = block.successors()
-        first, second = self._copies(block, taken), self._copies(block, other)
-        if (bool(first) and not second) or (bool(first) == bool(second) and self.landings[taken.number] is following):
+        first, second = self._moves(block, taken), self._moves(block, other)
+        if taken.number <= block.number and condition not in first.sources:
+            first.emit(condition, self._needed(first, other, second))
+        elif other.number <= block.number and condition not in second.sources:
+            second.emit(f"!{condition}", self._needed(second, taken, first))
+        has_first, has_second = bool(first.sources), bool(second.sources)
+        if (has_first and not has_second) or (has_first == has_second and self.landings[taken.number] is following):
             taken, other, first, second, condition = other, taken, second, first, f"!{condition}"
-        if not first:
+        if not first.sources:
             self.frame.put(f"@{condition} bra {self._label(self.landings[taken.number])};")
         else:
             skip = self.frame.names.fresh(f"$L{block.number}_else")
@@ -186,6 +197,15 @@ class _BodyEmitter:
             self._go(first, taken, None)
             self.frame.put(f"{skip}:")
         self._go(second, other, following)
+
+    def _needed(self, moves: Moves, other: Block, others: Moves) -> set[str]:
+        """The registers that these moves write, and whose old values the edge to `other` may need."""
+        found = set(others.sources.values())
+        for register in moves.sources:
+            group = self.groups.get(register)
+            if group is None or group.is_live_into(other):
+                found.add(register)
+        return found
 
     def _entry(self, phi: Instruction, source: Block) -> int:
         incoming = phi.incoming
@@ -197,38 +217,12 @@ class _BodyEmitter:
                 return entries[source]
         return incoming.index(source)
 
-    def _copies(self, source: Block, target: Block) -> list[str]:
-        """The moves of one edge, which all read before any writes, as a sequence."""
+    def _moves(self, source: Block, target: Block) -> Moves:
         frame, phi = self.frame, target.first
-        moves: dict[str, str] = {}
-        widths: dict[str, int] = {}
+        moves = Moves(frame)
         while phi is not None and phi.opcode == op.PHI:
             value = phi.operands[self._entry(phi, source)]
-            into, origin = frame.result(phi), frame.bits(value)
-            if into != origin and not isinstance(value, Undef):
-                moves[into], widths[into] = origin, frame.width(phi.type)
+            if not isinstance(value, Undef):
+                moves.add(frame.result(phi), value)
             phi = phi.next
-        return _in_sequence(frame, moves, widths) if moves else []
-
-
-def _in_sequence(frame: Frame, moves: dict[str, str], widths: dict[str, int]) -> list[str]:
-    lines: list[str] = []
-    readers: dict[str, int] = {}
-    for origin in moves.values():
-        readers[origin] = readers.get(origin, 0) + 1
-    for start in list(moves):  # first those that nothing reads, each of which may free its source
-        into = start
-        while into in moves and not readers.get(into):
-            origin = moves.pop(into)
-            lines.append(f"mov.{REGISTER_TYPES[widths[into]]} {into}, {origin};")
-            readers[origin] -= 1
-            into = origin
-    for start in list(moves):  # only cycles are left
-        if start in moves:
-            move, saved, into = f"mov.{REGISTER_TYPES[widths[start]]}", frame.fresh(widths[start]), start
-            lines.append(f"{move} {saved}, {start};")
-            while into in moves:
-                origin = moves.pop(into)
-                lines.append(f"{move} {into}, {saved if origin == start else origin};")
-                into = origin
-    return lines
+        return moves

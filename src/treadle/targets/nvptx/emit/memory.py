@@ -47,22 +47,23 @@ def _add_scaled(frame: Frame, target: str, address: str, index: Value, scale: in
     sign = "s"
     if is_widening(index) and (scale != 1 or bits == 32 or index in frame.folded):
         sign, index = "s" if index.opcode == op.SEXT else "u", index.operands[0]
-    text = frame.register(index)
-    if bits == 64 and index.type is I32 and 0 <= scale < 1 << 31:
-        frame.put(f"mad.wide.{sign}32 {target}, {text}, {scale}, {address};")
-        return
-    if index.type.bits != bits:
-        text = resize(frame, text, index.type.bits, bits, sign == "s")
-    if scale == 1:
-        frame.put(f"add.s{bits} {target}, {address}, {text};")
-    elif bits == 64 and scale > 0 and not scale & (scale - 1):  # ptxas gives a 64-bit mad more registers
-        key = (index, sign, scale)
-        if key not in frame.scaled:
-            frame.scaled[key] = frame.fresh(64)
-            frame.put(f"shl.b64 {frame.scaled[key]}, {text}, {scale.bit_length() - 1};")
-        frame.put(f"add.s64 {target}, {address}, {frame.scaled[key]};")
-    else:
-        frame.put(f"mad.lo.s{bits} {target}, {text}, {scale}, {address};")
+    key = (index, sign, scale)
+    if bits == 32 or key not in frame.scaled:
+        text = frame.register(index)
+        is_wide = bits == 64 and index.type is I32 and 1 < scale < 1 << 31
+        if not is_wide and index.type.bits != bits:
+            text = resize(frame, text, index.type.bits, bits, sign == "s")
+        if scale == 1:
+            frame.put(f"add.s{bits} {target}, {address}, {text};")
+            return
+        if not is_wide and (bits == 32 or scale <= 0 or scale & (scale - 1)):
+            frame.put(f"mad.lo.s{bits} {target}, {text}, {scale}, {address};")
+            return
+        # ptxas makes more instructions of mad.wide, and gives a 64-bit mad more registers, than it does the two steps.
+        scaled = frame.scaled[key] = frame.fresh(64)
+        how, factor = (f"mul.wide.{sign}32", scale) if is_wide else ("shl.b64", scale.bit_length() - 1)
+        frame.put(f"{how} {scaled}, {text}, {factor};")
+    frame.put(f"add.s64 {target}, {address}, {frame.scaled[key]};")
 
 
 def emit_alloca(frame: Frame, inst: Instruction) -> None:
