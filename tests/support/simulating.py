@@ -1,6 +1,11 @@
 """Small kernels for tests of the PTX reader and the simulator."""
 
+import re
+
+import numpy as np
+
 import treadle
+from support.oracles import clang_cuda
 
 HEADER = ".version 8.7\n.target sm_90\n.address_size 64\n"
 NVPTX = 'target triple = "nvptx64-nvidia-cuda"\n'
@@ -38,3 +43,30 @@ declare i32 @llvm.nvvm.read.ptx.sreg.tid.x()
 declare i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()
 declare i32 @llvm.nvvm.read.ptx.sreg.ntid.x()
 """
+
+
+def words_of(source, *arguments, threads=32):
+    """What one block of a kernel k(out, ...) leaves in `out`, which starts as 256 words that count from 0."""
+    out = np.arange(256, dtype=np.int32)
+    treadle.Kernel(source, "k", device="sim").launch(1, threads, out, *arguments)
+    return out
+
+
+def compiled_alike(text, *launches, **options):
+    """The PTX, once it has given the answers of the unoptimised IR with each list of further arguments."""
+    module = treadle.parse(text)
+    program = treadle.compile(module, target="sm_90", **options)
+    for arguments in launches or [[]]:
+        np.testing.assert_array_equal(words_of(program, *arguments), words_of(module, *arguments))
+    return program.text
+
+
+def cuda_kernel(body, before="", parameters="int n"):
+    """Unoptimised IR for a kernel k(out, ...), in which t is the thread's number. Each " | " starts a line."""
+    head = f'extern "C" __global__ void k(unsigned *out, {parameters}) {{ const int t = threadIdx.x;'
+    source = "\n".join(['#include "prelude.h"', before, head, body.replace(" | ", "\n"), "}"])
+    return clang_cuda(source, "-O2", "-Xclang", "-disable-llvm-passes")
+
+
+def without_lifetimes(text):
+    return re.sub(r"(?m)^ *call void @llvm\.lifetime.*", "", text)

@@ -44,9 +44,9 @@ class Copier(Cloner):
         super().__init__()
         self.loop = loop
         self.function = loop.header.function
-        self.blocks = blocks  # in reverse postorder
         self.heads = {each.header for each in loop.forest.loops[loop.index + 1 : loop.index + loop.size]}
         self.spine = {block for block in loop.own_blocks if dominators.dominates(block, loop.latches[0])}
+        self.blocks = _along_spine(blocks, self.spine, dominators)
         self.known: dict[object, Instruction] = {}  # what the spine's copies compute: it dominates all that follows
         self.pending: dict[Block, list[Edge]] = {}
         self.opened: dict[Block, Block] = {}  # this turn's copies of the inner headers
@@ -186,6 +186,17 @@ class Copier(Cloner):
             slots.append(demote(inst, uses))
             for block, values in self.departures:  # a value that this exit does not come after reaches no load
                 Builder.before(block.terminator).store(values[position], slots[-1])
+
+
+def _along_spine(blocks: list[Block], spine: set[Block], dominators: Dominators) -> list[Block]:
+    """An order in which each block of the spine dominates all that follow.
+
+    Reverse postorder, which they are given in, may put what follows an inner loop before that loop's body.
+    """
+    stages: dict[int, int] = {}  # by each block's number, that of the last block of the spine that dominates it
+    for block in blocks:
+        stages[block.number] = block.number if block in spine else stages[dominators.parents[block.number]]
+    return sorted(blocks, key=lambda block: stages[block.number])
 
 
 def _simplified(module: Module, inst: Instruction, operands: list[Value]) -> Value | None:
