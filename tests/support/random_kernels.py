@@ -7,7 +7,7 @@ import random
 
 THREADS, BLOCKS, OWN, INPUTS = 32, 2, 16, 1024  # each thread writes OWN words of `out`
 VARIABLES, LOCAL = 4, 8
-HINTS = [None] * 4 + ['"llvm.loop.unroll.enable"', '"llvm.loop.unroll.disable"']
+HINTS = [None] * 4 + [f'"llvm.loop.unroll.{word}"' for word in ("enable", "disable", "full", "runtime.disable")]
 HINTS += [f'"llvm.loop.unroll.count", i32 {count}' for count in (2, 3, 4)]
 
 FRAME = """target triple = "nvptx64-nvidia-cuda"
@@ -253,7 +253,8 @@ class Writer:
         if kind == "window":
             start, most = self.let(f"and i32 {self.value(2)}, 3"), most + 3
             flags, predicate = self.pick(["", "nsw", "nuw"]), self.pick(["slt", "ult", "sle", "ne"])
-            advance, end = f"add {flags} i32 @, 1", self.let(f"add {flags} i32 {start}, {most - 3}")
+            advance = f"add {flags} i32 @, {1 if predicate == 'ne' else self.pick([1, 1, 2, 3])}"
+            end = self.let(f"add {flags} i32 {start}, {most - 3}")
         self.counted(start, advance, f"icmp {predicate} i32 @, {end}", most, depth, together)
 
     def counted(self, start, advance, test, most, depth, together):
