@@ -178,7 +178,9 @@ class _BodyEmitter:
     def _choose(self, block: Block, condition: str, following: Block | None) -> None:
         """Copies belong to an edge, so the conditional jump takes an edge that has none, if there is one.
 
-        Those of a back edge go before the jump, or ptxas may copy the whole loop to turn it round.
+        Those of a back edge go before the jump, or ptxas may copy the whole loop to turn it round. So do those
+        of another edge if they harm nothing: ptxas serialises asynchronous products if the way round their loop has a
+        block of its own that clears the accumulators.
         """
         taken, other = block.successors()
         first, second = self._moves(block, taken), self._moves(block, other)
@@ -186,6 +188,10 @@ class _BodyEmitter:
             first.emit(condition, self._needed(first, other, second))
         elif other.number <= block.number and condition not in second.sources:
             second.emit(f"!{condition}", self._needed(second, taken, first))
+        elif first.sources and self._can_precede(first, condition, other, second):
+            first.emit()
+        elif second.sources and self._can_precede(second, condition, taken, first):
+            second.emit()
         has_first, has_second = bool(first.sources), bool(second.sources)
         if (has_first and not has_second) or (has_first == has_second and self.landings[taken.number] is following):
             taken, other, first, second, condition = other, taken, second, first, f"!{condition}"
@@ -197,6 +203,9 @@ class _BodyEmitter:
             self._go(first, taken, None)
             self.frame.put(f"{skip}:")
         self._go(second, other, following)
+
+    def _can_precede(self, moves: Moves, condition: str, other: Block, others: Moves) -> bool:
+        return condition not in moves.sources and self._needed(moves, other, others).isdisjoint(moves.sources)
 
     def _needed(self, moves: Moves, other: Block, others: Moves) -> set[str]:
         """The registers that these moves write, and whose old values the edge to `other` may need."""
