@@ -55,6 +55,13 @@ def test_softmax_of_a_strided_view(device):
     assert_close(out, x.softmax(1))
 
 
+@pytest.mark.parametrize("k", [16, 112])
+def test_a_pipelined_product_whose_loop_carries_its_pointers(device, k):
+    a, b, c = torch.randn(48, k).half(), torch.randn(k, 80).half(), torch.empty(48, 80).half()
+    kernels.grouped_matmul[(6,)](a, b, c, 48, 80, k, k, 80, 80, BM=32, BN=32, BK=32, num_warps=2, num_stages=3)
+    assert_close(c, (a.float() @ b.float()).half())
+
+
 def test_layer_norm_forwards_and_backwards(device):
     x, weight, bias = (torch.randn(*shape, requires_grad=True) for shape in [(12, 200), (200,), (200,)])
     wanted, d_out = functional.layer_norm(x, (200,), weight, bias), torch.randn(12, 200)

@@ -88,3 +88,21 @@ def attention(q, k, v, out, length, scale, D: tl.constexpr, BM: tl.constexpr, BN
         total = tl.dot(powers.to(tl.float16), tl.load(v + at), total * decay[:, None])
         greatest, weight = raised, weight * decay + tl.sum(powers, 1)
     tl.store(out + head + rows[:, None] * D + dims[None, :], (total / weight[:, None]).to(tl.float16))
+
+
+@triton.jit
+def grouped_matmul(a, b, c, m, n, k, a_row, b_row, c_row, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr):
+    """As products are tuned: eight rows of tiles go together, edges wrap round, and the loop carries its pointers."""
+    in_group = 8 * tl.cdiv(n, BN)
+    first, place = tl.program_id(0) // in_group * 8, tl.program_id(0) % in_group
+    height = min(tl.cdiv(m, BM) - first, 8)
+    rows, columns = (first + place % height) * BM + tl.arange(0, BM), place // height * BN + tl.arange(0, BN)
+    inner, total = tl.arange(0, BK), tl.zeros((BM, BN), tl.float32)
+    left = a + ((rows % m)[:, None] * a_row + inner[None, :])
+    right = b + (inner[:, None] * b_row + (columns % n)[None, :])
+    for step in range(tl.cdiv(k, BK)):
+        inside = inner < k - step * BK
+        total = tl.dot(tl.load(left, inside[None, :], 0.0), tl.load(right, inside[:, None], 0.0), total)
+        left, right = left + BK, right + BK * b_row
+    inside = (rows[:, None] < m) & (columns[None, :] < n)
+    tl.store(c + rows[:, None] * c_row + columns[None, :], total.to(tl.float16), inside)

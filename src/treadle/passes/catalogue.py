@@ -10,8 +10,10 @@ from treadle.passes.calls.inline import ALWAYS_INLINE, BottomUp
 from treadle.passes.control.simplifycfg import SIMPLIFYCFG
 from treadle.passes.loops.forms import LCSSA, LOOP_SIMPLIFY
 from treadle.passes.loops.indvars import INDVARS
+from treadle.passes.loops.late_steps import STEP_LATE
 from treadle.passes.loops.licm import LICM
 from treadle.passes.loops.lsr.reduce import LOOP_REDUCE
+from treadle.passes.loops.narrow_comparisons import NARROW_COMPARISONS
 from treadle.passes.loops.rotate import LOOP_ROTATE
 from treadle.passes.loops.unroll.rounds import UNROLL, UNROLL_FULL, UNROLL_PARTIAL
 from treadle.passes.manager import Context, Pass
@@ -53,8 +55,8 @@ PRINT_EVOLUTION: Final = Pass(
 PASSES: Final[list[Pass]] = [
     ALWAYS_INLINE, ARGUMENT_SPACES, DCE, DSE, EXPAND_DIVISION, FORWARD_FIELDS, FUNCTION_ATTRS, GLOBALDCE, GVN, INDVARS,
     INFER_ADDRESS_SPACES, INLINE, INSTCOMBINE, LCSSA, LICM, LOOP_REDUCE, LOOP_ROTATE, LOOP_SIMPLIFY, MEM2REG,
-    PRINT_EVOLUTION, PROMOTE_STORES, REASSOCIATE, REASSOCIATE_EXACTLY, SCCP, SHARE_STACK, SIMPLIFYCFG, SLSR,
-    SPLIT_CHOICES, SPLIT_OFFSETS, SROA, UNROLL, UNROLL_FULL, UNROLL_PARTIAL, VECTORISE,
+    NARROW_COMPARISONS, PRINT_EVOLUTION, PROMOTE_STORES, REASSOCIATE, REASSOCIATE_EXACTLY, SCCP, SHARE_STACK,
+    SIMPLIFYCFG, SLSR, SPLIT_CHOICES, SPLIT_OFFSETS, SROA, STEP_LATE, UNROLL, UNROLL_FULL, UNROLL_PARTIAL, VECTORISE,
 ]  # fmt: skip
 
 

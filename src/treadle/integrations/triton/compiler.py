@@ -11,12 +11,14 @@ from treadle.targets.nvptx.subtarget import processor_for, spell_version
 
 _COMPILER = "triton.backends.nvidia.compiler"
 _BACK_END = f"{_COMPILER}:CUDABackend"
+# Triton has optimised the IR, all but its addresses and counters, which LLVM leaves to a back end.
+_PASSES = "step-late,separate-const-offset-from-gep,loop-reduce"
 
 
 def to_ptx(text: str, capability: int, version: int, fuse: bool, use_cache: bool = True) -> str:
-    """Triton has optimised the IR, so this only generates code. It has also chosen its instructions for `version`."""
-    target = processor_for(capability)
-    return api.compile(text, target, passes=[], fma=fuse, ptx_version=spell_version(version), cache=use_cache).text
+    """Triton has chosen its instructions for `version`."""
+    target, spelt = processor_for(capability), spell_version(version)
+    return api.compile(text, target, passes=_PASSES, fma=fuse, ptx_version=spelt, cache=use_cache).text
 
 
 def install(seams: Seams, simulating: bool, key: str) -> None:

@@ -205,9 +205,13 @@ class _Splitter(Rewriter):
         by_pairs = self._is_packed(type) and self.legality.supports(name, self.part_types(type)[0], inst.flags)
         columns = [self.parts(each) if by_pairs else self._lanes(each) for each in given]
         results: list[Value] = []
+        made: dict[tuple[Value, ...], Value] = {}  # a shuffle may have put the same values in many lanes
         for index in range(max([len(column) for column in columns])):
             operands = [column[index if len(column) > 1 else 0] for column in columns]
-            results.append(self._one_lane(inst, operands, operands[0].type if by_pairs else None))
+            key = tuple(operands)
+            if key not in made:
+                made[key] = self._one_lane(inst, operands, operands[0].type if by_pairs else None)
+            results.append(made[key])
         if type.kind != types.STRUCT:
             return results if by_pairs else self._from_lanes(type, results)
         found: list[Value] = []

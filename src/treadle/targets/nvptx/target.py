@@ -6,6 +6,7 @@ from typing import Final
 
 from treadle.ir.module import Function, Module
 from treadle.passes.legalise.pipeline import LEGALISE, STEPS
+from treadle.passes.loops.narrow_comparisons import NARROW_COMPARISONS
 from treadle.passes.manager import Context, Pass
 from treadle.passes.memory.sroa import SROA
 from treadle.passes.memory.stack_sharing import SHARE_STACK
@@ -71,7 +72,7 @@ class NvptxTarget(Target):
             LOWER_CALLS,  # nothing may move code from here on: a slot's accesses must stay beside their call
             *([_PROMOTE_PASSED] if tidy else []),
             LEGALISE,
-            *([VECTORISE] if self.options.level > 1 else []),  # what it makes is legal, and need not be scanned
+            *([NARROW_COMPARISONS, VECTORISE] if self.options.level > 1 else []),  # what they make is legal
         ]
 
     def emit(self, module: Module) -> Program:
