@@ -66,7 +66,7 @@ dist: .venv-compiled/built .venv/has-lint
 	.venv/bin/python -m build --quiet --outdir dist .
 	.venv/bin/python tools/check_packages.py
 
-bench: .venv-compiled/has-frontends
+bench: .venv-compiled/has-bench
 	.venv-compiled/bin/python bench/run.py $(BENCH)
 
 clean:
@@ -86,8 +86,8 @@ clean:
 	.venv-compiled/bin/pip install -q "$$(echo dist/*.whl)[test]"
 	touch $@
 
-.venv-compiled/has-frontends: .venv-compiled/built
-	.venv-compiled/bin/pip install -q "$$(echo dist/*-cp*.whl)[frontends]"
+.venv-compiled/has-frontends .venv-compiled/has-bench: .venv-compiled/has-%: .venv-compiled/built
+	.venv-compiled/bin/pip install -q "$$(echo dist/*-cp*.whl)[$*]"
 	touch $@
 
 .PRECIOUS: %/pyvenv.cfg .venv-triton/%/installed

@@ -9,9 +9,8 @@ from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
 
-from peers import KERNELS, best_times
+from peers import KERNELS, TREADLE, best_times, cost_of
 
-TREADLE = Path(sys.executable).with_name("treadle")
 COPIES = 40
 
 
@@ -23,12 +22,6 @@ def with_llvm(path):
     run("llc-22", "-O3", "-mcpu=sm_90", "-o", os.devnull, input=run("opt-22", "-O3", path))
 
 
-def peak_megabytes(*command):
-    """GNU time's figure, since a child of this process would start with this one's."""
-    report = subprocess.run(["/usr/bin/time", "-f", "%M", *command], capture_output=True, text=True, check=True)
-    return int(report.stderr.split()[-1]) / 1024
-
-
 def main():
     script = "import time; start = time.perf_counter(); import treadle; print(time.perf_counter() - start)"
     print(f"import treadle: {1000 * min(float(run(sys.executable, '-c', script)) for _ in range(7)):.1f} ms (goal: 20)")
@@ -37,7 +30,7 @@ def main():
     times = [best_times(partial(run, *commands[path]), partial(with_llvm, path), turns=5) for path in plain]
     ours, theirs = (geometric_mean(side) for side in zip(*times, strict=True))
     print(f"a compile: {1000 * ours:.0f} ms; opt and llc: {1000 * theirs:.0f} ms; {theirs / ours:.2f} times as fast")
-    most = max(peak_megabytes(TREADLE, "compile", path, "-t", "sm_90") for path in KERNELS)
+    most = max(cost_of(TREADLE, "compile", path, "-t", "sm_90").megabytes for path in KERNELS)
     print(f"its peak memory: at most {most:.0f} MB (goal: 60)")
     with tempfile.TemporaryDirectory() as folder:
         inputs = [shutil.copy(path, Path(folder, f"{at}.ll")) for at, path in enumerate(KERNELS * COPIES)]

@@ -1,14 +1,18 @@
-"""What the benchmarks share: the kernels, a fair timer, and LLVM 22 in this process."""
+"""What the benchmarks share: the kernels, fair timers, and LLVM 22 in this process."""
 
 import ctypes
 import gc
 import os
+import resource
+import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 TESTS = Path(__file__).resolve().parents[1] / "tests"
 sys.path.insert(0, str(TESTS))
+TREADLE = Path(sys.executable).with_name("treadle")
 KERNELS = sorted(TESTS.glob("cases/kernels/*/O0.ll"))
 LIBDEVICE = next(path for folder in sys.path for path in Path(folder).glob("nvidia/cu13/nvvm/libdevice/*.bc"))
 
@@ -23,6 +27,25 @@ def best_times(*functions, turns=7):
             gc.collect(0)
             best[index] = min(best[index], time.perf_counter() - start)
     return best
+
+
+def processor_seconds():
+    """Of this process, and of the children that it has waited for."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def cost_of(*command):
+    """The peak of memory is GNU time's, since a child of this process would start with this one's."""
+    start = processor_seconds()
+    done = subprocess.run(["/usr/bin/time", "-f", "%M", *command], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return Cost(processor_seconds() - start, int(done.stderr.split()[-1]) / 1024)
 
 
 class Llvm:

@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 
 NAMES = [
-    "compile_speed", "compilers", "command", "quality", "memory", "scale", "bitcode", "spirv", "x86", "simulator",
-    "numba_frontend", "triton_frontend", "gpu",
+    "compile_speed", "compilers", "command", "quality", "real", "memory", "scale", "bitcode", "spirv", "x86",
+    "simulator", "numba_frontend", "triton_frontend", "gpu",
 ]  # fmt: skip
 
 if __name__ == "__main__":

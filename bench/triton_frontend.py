@@ -9,15 +9,10 @@ from statistics import geometric_mean
 
 import torch
 import triton
-from peers import best_times
-from triton.backends.nvidia.compiler import CUDABackend, get_ptx_version_from_options
-from triton.compiler import make_backend
+from triton_code import code_generation, report_on_code
 
 from support import triton_kernels as kernels
 from treadle.integrations import triton as integration
-from treadle.integrations.triton.compiler import to_ptx
-
-OWN_STEP = CUDABackend.make_ptx  # before treadle takes its place
 
 
 def launches():
@@ -34,13 +29,6 @@ def launches():
     yield kernels.attention, (4, 4), (q, k, v, out, 256, 1 / 8), {"D": 64, "BM": 64, "BN": 64}, out, wanted.half()
 
 
-def code_generation(compiled):
-    backend, text = make_backend(compiled.metadata.target), compiled.asm["llir"]
-    options = backend.parse_options({})
-    version = get_ptx_version_from_options(options, 80)
-    return best_times(lambda: to_ptx(text, 80, version, True, False), lambda: OWN_STEP(backend, text, {}, options, 80))
-
-
 def seconds(kernel, grid, arguments, constants, out, wanted):
     times = []
     for _ in range(3):
@@ -55,6 +43,7 @@ def seconds(kernel, grid, arguments, constants, out, wanted):
 def main():
     # Triton chooses its interpreter when it is imported, so that runs in a process of its own.
     report = subprocess.check_output([sys.executable, __file__], env=os.environ | {"TRITON_INTERPRET": "1"})
+    report_on_code()
     integration.install("sim")
     print(f"Triton {triton.__version__}, sm_80, in ms; the simulator has its checks on")
     print(

@@ -95,8 +95,11 @@ CASES = {
 
 
 def compile_case(name, capability, **options):
+    return compile_kernel(*CASES[name][:3], capability, **options)
+
+
+def compile_kernel(kernel, spelt, settings, capability, **options):
     """Pointers and whole numbers are multiples of 16, as they mostly are at a launch."""
-    kernel, spelt, settings, _ = CASES[name]
     types = [each.replace(",", ", ") for each in spelt.replace(", ", ",").split()]
     constants = {key: value for key, value in settings.items() if key in kernel.arg_names}
     signature = dict(zip(kernel.arg_names, types + ["constexpr"] * len(constants), strict=True))
