@@ -40,16 +40,33 @@ def reduce_lanes(make: Expander, call: Instruction, lanes: list[Value]) -> Value
     return total
 
 
+def _is_unpacked(call: Instruction) -> bool:
+    """Whether its only users take its scalars in order, straight after it, as opening it would."""
+    user, index = call.next, -1
+    for _ in range(len(call.uses)):
+        if user is None or user.opcode != op.EXTRACT_VALUE or user.operands[0] is not call:
+            return False
+        if len(user.indices) > 1 or user.indices[0] <= index or user.type.is_aggregate or user.type.is_vector:
+            return False
+        index = user.indices[0]
+        user = user.next
+    return True
+
+
 class _Splitter(Rewriter):
     def __init__(self, function: Function, legality: Legality) -> None:
         super().__init__(function, legality)
         self._types: dict[Type, list[Type]] = {}
         self._halves: dict[Value, list[Value]] = {}  # the lanes of the pairs and whole vectors made here
+        self._unpacked: set[Value] = set()  # the calls that stay, and whose results need no opening
+        self._starts: dict[Type, list[int]] = {}  # where each field of a structure begins among its parts
 
     def is_illegal(self, type: Type) -> bool:
         return type.is_aggregate or (type.is_vector and not self.legality.holds(type))
 
     def _touches(self, inst: Instruction) -> bool:
+        if inst.opcode == op.EXTRACT_VALUE and inst.operands[0] in self._unpacked:
+            return False
         return super()._touches(inst) or self.legality.splits(inst)
 
     def _is_packed(self, type: Type) -> bool:
@@ -143,7 +160,10 @@ class _Splitter(Rewriter):
         if opcode == op.BITCAST:
             return self.make.repack(self.parts(operands[0]), self.part_types(inst.type))
         if opcode == op.CALL:
-            return self._call(inst)
+            parts = self._call(inst)
+            if parts is None and _is_unpacked(inst):
+                self._unpacked.add(inst)
+            return parts
         return self._each_lane(inst, op.TABLE[opcode].name) if op.is_computation(opcode) else None
 
     def _editable(self, whole: Value) -> list[Value]:
@@ -152,11 +172,19 @@ class _Splitter(Rewriter):
         is_last = len(whole.uses) == 1 and whole.opcode in (op.INSERT_VALUE, op.INSERT_ELEMENT)
         return parts if is_last else parts.copy()
 
+    def _field_starts(self, type: Type) -> list[int]:
+        found = self._starts.get(type)
+        if found is None:
+            found = self._starts[type] = [0]
+            for field in type.fields:
+                found.append(found[-1] + len(self.part_types(field)))
+        return found
+
     def _member(self, inst: Instruction) -> list[Value]:
         type, start = inst.operands[0].type, 0
         for index in inst.indices:
             if type.kind == types.STRUCT:
-                start += sum([len(self.part_types(field)) for field in type.fields[:index]])
+                start += self._field_starts(type)[index]
             else:
                 start += index * len(self.part_types(type.element))
             type = type.member(index)
