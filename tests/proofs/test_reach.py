@@ -10,6 +10,7 @@ from support.prover.sources import PACKAGE, import_sources, in_new_process
 
 SUBJECTS = {
     "peepholes": "passes/scalar/instcombine/*.py",
+    "reassociation": "passes/scalar/reassociate.py",
     "legaliser": "passes/legalise/*.py ir/expander.py",
     "division": "passes/scalar/division.py",
     "known_bits": "analysis/known_bits.py",

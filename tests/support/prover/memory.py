@@ -12,7 +12,7 @@ from support.prover.values import NO, YES, Scalar, all_of, any_of, cut, either, 
 _ADDRESS = z3.BitVecSort(64)
 _FIRST_BYTES = z3.Function("memory", _ADDRESS, z3.BitVecSort(8))
 _FIRST_POISON = z3.Function("memory is poison", _ADDRESS, z3.BoolSort())
-_START, _SIZE = z3.BitVec("object's start", 64), z3.BitVec("object's size", 63)
+_START, OBJECT_SIZE = z3.BitVec("object's start", 64), z3.BitVec("object's size", 63)
 
 
 class Place(NamedTuple):
@@ -133,7 +133,9 @@ def stepped(layout, type, flags, base, indices):
         if "nuw" in flags:
             poison.append(z3.UGE(resized(address, 128) + resized(resized(step, 64), 128), 1 << address.size()))
         if "inbounds" in flags:
-            inside = [z3.ULE(at - resized(_START, 128), resized(_SIZE, 128)) for at in (resized(address, 128), exact)]
+            inside = [
+                z3.ULE(at - resized(_START, 128), resized(OBJECT_SIZE, 128)) for at in (resized(address, 128), exact)
+            ]
             poison.append(z3.And(step != 0, z3.Not(z3.And(inside))))
         address = address + resized(step, address.size())
     return Scalar(address, any_of(*poison))

@@ -3,6 +3,7 @@
 import z3
 
 from support.prover.encoder import Run, arguments_of
+from support.prover.memory import OBJECT_SIZE
 from support.prover.solver import PROVED, REFUTED, UNKNOWN, Solver, Verdict
 from support.prover.values import NO, any_of, scalars
 from treadle.ir import opcodes as op
@@ -20,10 +21,11 @@ def _liberties(function):
     return {bit for inst in function.instructions() for bit in range(32) if (inst.flags & _LIBERTIES) >> bit & 1}
 
 
-def prove(before, after, solver=None, turns=1, poison=("arguments", "memory")):
+def prove(before, after, solver=None, turns=1, poison=("arguments", "memory"), longest=None):
     """Whether, for all arguments and memory, `after` does only what `before` might, unless that is undefined.
 
-    A block may run `turns` times. `poison` says where there may be some at the start.
+    A block may run `turns` times. `poison` says where there may be some at the start. The object that
+    `inbounds` speaks of has at most `longest` bytes.
     """
     solver, arguments = solver or Solver(), arguments_of(before, "arguments" in poison)
     if _liberties(after) - _liberties(before):  # these flags allow results that the encoder does not list
@@ -37,6 +39,7 @@ def prove(before, after, solver=None, turns=1, poison=("arguments", "memory")):
     pairs += [(old.memory.byte(place), new.memory.byte(place)) for place in written.values()]
 
     def never(fault):
+        fault = fault if longest is None else z3.And(z3.ULE(OBJECT_SIZE, longest), fault)
         return solver.refute_for_all(old.choices, z3.And(z3.Not(old.undefined), fault), new.choices)
 
     unfinished = any_of(old.unfinished, new.unfinished)
