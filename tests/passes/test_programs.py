@@ -20,6 +20,7 @@ PIPELINES = [
     "sroa loop-simplify lcssa licm gvn function-attrs gvn",
     "sroa loop-rotate loop-unroll licm promote-stores slsr",
     "inline lcssa simplifycfg loop-simplify dse",
+    "inline forward-fields reassociate-exactly reassociate stack-coloring",
 ]
 
 
@@ -41,7 +42,7 @@ def test_random_programs_print_the_same(passes, seed):
 @pytest.mark.parametrize("seed", range(1, 1 + CSMITH_CASES))
 def test_csmith_programs_print_the_same(seed, tmp_path):
     text, want = csmith_program(seed, tmp_path, "-g" if seed % 4 == 3 else "-g0")
-    passes, target = ("O3 load-store-vectorizer", gpu()) if seed % 2 else ("O3 expand-division", None)
+    passes, target = ("O3 stack-coloring load-store-vectorizer", gpu()) if seed % 2 else ("O3 expand-division", None)
     result = print_module(run_passes(parsed(text), passes, target, verify=False))
     llvm_print(result)
     assert result.count("alloca") < text.count("alloca")
