@@ -27,6 +27,7 @@ _UNMET: Final = frozenset(
         ).split()
     ]
 )
+_KERNEL: Final = STRING + "nvvm.kernel"
 _TURNED_OFF: Final = ("false", "0", "skip", "xray-never")
 _OF_NVVM: Final = frozenset(
     [
@@ -40,16 +41,26 @@ _OF_NVVM: Final = frozenset(
 
 
 def refuse_unmet_requests(module: Module) -> None:
-    seen: set[AttributeList] = set()
+    requests = Requests()
     for function in module.functions():
         if function.uses or not function.is_declaration:
+            requests.check(function)
+
+
+class Requests:
+    def __init__(self) -> None:
+        self._seen: set[AttributeList] = set()
+
+    def check(self, function: Function) -> None:
+        if function.attributes not in self._seen or function.attributes.function.has(_KERNEL):
+            self._seen.add(function.attributes)
             _check(function.attributes, function, function.loc)
         for role in function.roles:
             if role != "personality":
                 raise UnsupportedError(f"the {role} data of {function} is not supported", function.loc.place())
         for inst in function.instructions():
-            if op.is_call(inst.opcode) and inst.site.attributes not in seen:
-                seen.add(inst.site.attributes)
+            if op.is_call(inst.opcode) and inst.site.attributes not in self._seen:
+                self._seen.add(inst.site.attributes)
                 _check(inst.site.attributes, function, inst.loc)
 
 
@@ -60,7 +71,7 @@ def _check(attributes: AttributeList, function: Function, loc: Location) -> None
                 is_met = argument in _TURNED_OFF
             elif name.startswith(STRING):
                 is_met = name in _OF_NVVM or not name.startswith(STRING + "nvvm.")
-                is_met = is_met or (name == STRING + "nvvm.kernel" and function.is_kernel)
+                is_met = is_met or (name == _KERNEL and function.is_kernel)
             else:
                 is_met = name in ATTRIBUTES or name in NEWER_ADVICE
             if not is_met:

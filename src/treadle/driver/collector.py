@@ -1,4 +1,4 @@
-"""Keeps Python's cyclic collector out of a compile, where it would take a third of the time and find nothing."""
+"""Keeps Python's cyclic collector out of a compile, where it would take a third of the time and find little."""
 
 from __future__ import annotations
 

@@ -154,15 +154,16 @@ class Recipe:
 
         return Program(options.processor, fetch(ingredients, lambda: self._compile(source, options, instruments).data))
 
-    def read(self, source: Module | Contents, instruments: Instruments | None = None) -> Module:
-        """A module of the job's own, with what it needs from the libraries."""
+    def read(self, source: Module | Contents, instruments: Instruments | None = None, lazily: bool = False) -> Module:
+        """A module of the job's own, with what it needs from the libraries. `lazily` may leave bodies unread."""
         choice = TripleChoice(fallback=self.triple)
         if isinstance(source, Module):
             files.verify_if_touched(source)
             module = copy_module(source)
             choice.settle(module)
         else:
-            module = files.read_module(*self.parsed(source), choice, instruments=instruments)
+            lazily = lazily and not self.libraries and not self._cuda_atomics
+            module = files.read_module(*self.parsed(source), choice, lazily, instruments)
         opened = [
             each if isinstance(each, Module) else files.read_module(*each, choice, True) for each in self.libraries
         ]
@@ -176,4 +177,4 @@ class Recipe:
 
     def _compile(self, source: Module | Contents, options: Options, instruments: Instruments | None) -> Program:
         with PausedCollector():
-            return pipelines.generate(self.read(source, instruments), options, True, instruments, self.passes)
+            return pipelines.generate(self.read(source, instruments, True), options, True, instruments, self.passes)

@@ -5,17 +5,26 @@ from __future__ import annotations
 import re
 import time
 
-from treadle.analysis.requests import refuse_unmet_requests
+from treadle.analysis.requests import Requests, refuse_unmet_requests
 from treadle.analysis.target_info import TargetInfo
 from treadle.driver.collector import PausedCollector
 from treadle.driver.linking import link_math_library
-from treadle.driver.targets import BACK_ENDS, NVPTX, back_end_for, back_end_named, mismatch, refuse_foreign_intrinsics
+from treadle.driver.targets import (
+    BACK_ENDS,
+    NVPTX,
+    BackEnd,
+    back_end_for,
+    back_end_named,
+    mismatch,
+    refuse_foreign_intrinsics,
+)
 from treadle.errors import InternalError, InvalidIRError, OptionError
 from treadle.ir.clone import copy_module
 from treadle.ir.layout import DataLayout
-from treadle.ir.module import Module
+from treadle.ir.module import Function, Module
 from treadle.ir.triples import COMMON_LAYOUT, TripleChoice, architecture
 from treadle.passes import catalogue
+from treadle.passes.calls.early_inline import EARLY_INLINE, NeededBodies
 from treadle.passes.legalise.portable import expand_portable
 from treadle.passes.manager import Context, Instruments, Pass
 from treadle.passes.modules.aliases import resolve_aliases
@@ -120,10 +129,18 @@ def lower(
     back_end = back_end_named(options.processor) if options.processor else own
     if back_end is None:
         raise mismatch(module, "")
-    _strip_records(module)
-    refuse_unmet_requests(module)
     if own is NVPTX:
         Context(module, TargetInfo(), 0, instruments).run([CUDA_ATOMICS])
+    is_bisected = instruments is not None and instruments.bisect_limit is not None
+    is_early = optimising and back_end is own and not is_bisected and _starts_early(passes, options)
+    if is_early:
+        _read_needed(module, back_end, options, instruments)
+    else:
+        admission = _Admission(module)
+        for function in module.functions():
+            function.load_body()
+            admission.strip_records(function)
+    refuse_unmet_requests(module)
     expand_portable(module, has_frames=back_end.package == "x86_64")
     if back_end.package != "x86_64":
         resolve_aliases(module)  # first, so that each later step knows a kernel by the name that it keeps
@@ -147,10 +164,40 @@ def lower(
     if library is not None:
         link_math_library(context, library, optimising or back_end is not own)
     if optimising:
-        context.run(target.preparation() + _optimiser(passes, target, options))
+        context.run(target.preparation() + _optimiser(passes, target, options)[int(is_early) :])
     refuse_foreign_intrinsics(module, back_end)
     context.run(target.lowering())
     return target, context
+
+
+def _starts_early(passes: Passes | None, options: Options) -> bool:
+    if passes is None:
+        return options.level > 0
+    return isinstance(passes, list) and passes[:1] == [EARLY_INLINE]
+
+
+def _read_needed(module: Module, back_end: BackEnd, options: Options, instruments: Instruments | None) -> None:
+    """Runs the optimiser's first pass before all else, so that nothing else reads or walks what it can dissolve."""
+    library, admit = back_end.library(options), _Admission(module).admit
+    if library is not None:
+        library.prepare(module)
+    step = Pass(EARLY_INLINE.name, "", on_module=lambda _, context: NeededBodies(module, context, admit).run())
+    Context(module, back_end.create(module.triple, options).info, options.level, instruments).run([step])
+
+
+class _Admission:
+    def __init__(self, module: Module) -> None:
+        self.has_records = "llvm.dbg.cu" in module.named_metadata
+        self.requests = Requests()
+
+    def admit(self, function: Function) -> None:
+        self.strip_records(function)
+        self.requests.check(function)
+
+    def strip_records(self, function: Function) -> None:
+        """Generated code has line tables and no variables, so no pass need carry these."""
+        for inst in function.instructions() if self.has_records else []:
+            inst.records = None
 
 
 def _optimiser(passes: Passes | None, target: Target | None, options: Options) -> list[Pass]:
@@ -164,11 +211,3 @@ def to_spirv(source: Module, features: list[str] | None = None) -> Program:
     TripleChoice(fallback=back_end_named(processor).triple).settle(module)
     is_own = architecture(module.triple).startswith("spir")  # whatever its layout says of pointers
     return generate(module, Options("" if is_own else processor, 0, features=features), False)
-
-
-def _strip_records(module: Module) -> None:
-    """Generated code has line tables and no variables, so no pass need carry these."""
-    if "llvm.dbg.cu" in module.named_metadata:
-        for function in module.definitions():
-            for inst in function.instructions():
-                inst.records = None

@@ -18,11 +18,13 @@ STRING: Final = '"'
 class Attributes:
     """The attributes of one function, result or parameter."""
 
-    __slots__ = ("_effects", "items")
+    __slots__ = ("_effects", "items", "sound_as", "sound_in")
 
     def __init__(self, items: dict[str, Argument]) -> None:
         self.items = items
         self._effects = -1
+        self.sound_as: Type | None = None  # the type and the place that the verifier last passed it for
+        self.sound_in = ""
 
     def has(self, name: str) -> bool:
         return name in self.items

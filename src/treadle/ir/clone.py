@@ -108,10 +108,13 @@ class Cloner:
         if old.opcode == op.PHI:
             made.incoming = [self.block(block) for block in old.incoming]
         if old.records is not None:
-            made.records = [
-                DebugRecord(record.kind, [self.metadata(item) for item in record.operands], self.node(record.location))
-                for record in old.records
-            ]
+            made.records = self.debug_records(old.records)
+
+    def debug_records(self, old: list[DebugRecord]) -> list[DebugRecord] | None:
+        return [
+            DebugRecord(record.kind, [self.metadata(item) for item in record.operands], self.node(record.location))
+            for record in old
+        ]
 
 
 class ModuleCloner(Cloner):

@@ -306,11 +306,17 @@ def holds_floats(type: Type) -> bool:
 def problem_with(inst: Instruction) -> str:
     """What is wrong with an instruction taken alone, or "" if nothing is."""
     opcode = inst.opcode
-    # The three commonest are called directly, which the compiled build does far more cheaply than through the table.
+    # The commonest are called directly, which the compiled build does far more cheaply than through the table.
     if opcode == op.LOAD or opcode == op.STORE:
         problem = _access(inst)
     elif opcode == op.CALL:
         problem = _call(inst)
+    elif opcode == op.ALLOCA:
+        problem = _alloca(inst)
+    elif opcode == op.GEP:
+        problem = gep_problem(inst)
+    elif op.is_binary(opcode):
+        problem = _arithmetic(inst)
     else:
         problem = _RULES[opcode](inst)
     if not problem and inst.flags & op.FAST and opcode != op.FCMP and not holds_floats(inst.type):

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 import time
 from collections.abc import Callable
+from typing import Final
 
 from treadle.analysis.target_info import TargetInfo
 from treadle.analysis.verifier import verify_function, verify_module
 from treadle.errors import InternalError, InvalidIRError, TreadleError
 from treadle.ir.metadata import Location
 from treadle.ir.module import Function, Module
+
+# The collector is paused during a compile, and stale analyses are cycles. It looks once at each so many new objects.
+_MAX_YOUNG: Final = 200_000
 
 
 class Pass:
@@ -109,6 +114,8 @@ class Context:
             else:
                 for function in self.module.definitions():
                     changed |= self.run_on(function, pipeline[start:end])
+                    if gc.get_count()[0] > _MAX_YOUNG:
+                        gc.collect(0)
             start = max(end, start + 1)
         return changed
 

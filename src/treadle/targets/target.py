@@ -73,6 +73,9 @@ class MathLibrary:
         self.before_linking = before_linking  # these turn operations into calls of it
         self.after_linking = after_linking
 
+    def prepare(self, module: Module) -> None:
+        """Marks on a module's functions, read or not, the options that folding must respect."""
+
     def path(self) -> str:
         """Of its file, or "" if that is not installed."""
         raise NotImplementedError

@@ -93,3 +93,17 @@ def test_a_request_that_cannot_be_met_is_reported_once(pragma, bound, reason, ca
     compiled_alike(cuda_kernel(body), *(COUNTS if bound != "20000" else [[np.int32(9)]]))
     assert len(caplog.messages) == (reason is not None)
     assert all("a loop in @k is not unrolled as asked: " in each and reason in each for each in caplog.messages)
+
+
+def test_a_long_loop_is_unrolled_after_the_arrays_in_it_are_freed(caplog):
+    inner = f"{UNROLL} for (int j = 0; j < 4; j++) a[j] = a[j] * 3 + a[3 - j] + i;"
+    body = f"unsigned a[4] = {{out[t], 1, 2, 3}}; {UNROLL} for (int i = 0; i < 20; i++) {{ {inner} }}"
+    ptx = compiled_alike(cuda_kernel(body + "out[t] = a[0] ^ a[1] ^ a[2] ^ a[3];"), *COUNTS)
+    assert "bra" not in ptx and ".local" not in ptx and not caplog.records
+
+
+def test_a_bare_hint_that_would_flood_the_cache_and_free_nothing_is_reported(caplog):
+    loop = "for (int i = 0; i < 9000; i++) x = (x * x + i ^ x >> 3) * 5 + n;"
+    ptx = compiled_alike(cuda_kernel(f"unsigned x = out[t]; if (n != 9) {UNROLL} {loop} out[t] = x;"), [np.int32(9)])
+    assert len(ptx.splitlines()) < 200
+    assert ["9000 turns are past the limit" in each for each in caplog.messages] == [True]

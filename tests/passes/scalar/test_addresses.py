@@ -2,10 +2,11 @@
 
 import re
 
+import numpy as np
 import pytest
 
 import treadle
-from support.simulating import ir_kernel
+from support.simulating import ir_kernel, words_of
 
 
 def ptx(body, before="", parameters="ptr noalias align 16 %out, ptr noalias align 16 %in, i32 %n"):
@@ -89,3 +90,13 @@ def test_arrays_share_the_shift_of_a_long_index():
     lines = "%p = getelementptr i32, ptr %in, i64 %n; %q = getelementptr i32, ptr %out, i64 %n; %v = load i32, ptr %p"
     text = ptx(f"{lines}; store i32 %v, ptr %q", parameters="ptr %out, ptr %in, i64 %n")
     assert text.count("shl.b64") == 1 and "mad.lo.s64" not in text
+
+
+def test_guarded_blocks_share_an_index():
+    guarded = """%is@ = icmp ult i32 %t, BOUND; br i1 %is@, label %then@, label %after@
+    then@: %row@ = mul i32 %n, %t; %p@ = getelementptr i32, ptr %out, i32 %row@
+    store volatile i32 @, ptr %p@; br label %after@; after@:"""
+    body = "; ".join(guarded.replace("@", str(each)).replace("BOUND", str(8 << each)) for each in range(3))
+    text = ptx(body, parameters="ptr %out, i32 %n")
+    assert text.count("st.volatile") == 3 and text.count("mul.wide") == 1
+    assert list(words_of(treadle.Program("sm_90", text.encode()), np.int32(2))[:6]) == [2, 1, 2, 3, 2, 5]

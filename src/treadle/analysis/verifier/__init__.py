@@ -11,13 +11,16 @@ from __future__ import annotations
 from treadle.analysis.verifier.bodies import BodyVerifier
 from treadle.analysis.verifier.symbols import check_global, check_module_flags
 from treadle.errors import InvalidIRError, Place
+from treadle.ir.attributes import AttributeList
 from treadle.ir.module import Function, Module
+from treadle.ir.types import Type
 
 
 def verify_module(module: Module) -> None:
     """Bodies that have not been read yet are left alone."""
+    sound: dict[AttributeList, set[Type]] = {}
     for value in module.globals:
-        problem = check_global(value)
+        problem = check_global(value, sound)
         if problem:
             raise InvalidIRError(f"{value} {problem}", value.loc.place())
     bodies = BodyVerifier()

@@ -27,13 +27,15 @@ def _called(value: Value) -> str:
 class BodyVerifier:
     def __init__(self) -> None:
         self._sound: set[MDNode] = set()  # shared metadata that has been checked already
-        self._sites: set[tuple[CallSite, Type]] = set()
+        self._sites: dict[CallSite, set[Type]] = {}  # with the signatures that each has been checked for
 
     def _check_site(self, call: Instruction) -> str:
-        key = (call.site, call.source_type)
-        if key in self._sites and not call.source_type.variadic:
+        known = self._sites.get(call.site)
+        if known is None:
+            known = self._sites[call.site] = set()
+        if call.source_type in known and not call.source_type.variadic:
             return ""
-        self._sites.add(key)
+        known.add(call.source_type)
         return check_site(call)
 
     def verify(self, function: Function) -> None:
@@ -50,7 +52,7 @@ class BodyVerifier:
             raise _failure(
                 function, user if isinstance(user, Instruction) else None, "nothing may name the entry block"
             )
-        dominators = dominators_of(function)
+        dominators = dominators_of(function) if len(blocks) > 1 else None
         for block in blocks:
             inst = block.first
             while inst is not None:
@@ -66,7 +68,8 @@ class BodyVerifier:
                 inst = inst.next
 
 
-def _check_operands(inst: Instruction, dominators: Dominators) -> str:
+def _check_operands(inst: Instruction, dominators: Dominators | None) -> str:
+    """A function of one block needs no dominators."""
     block, operands = inst.block, inst.operands
     function = block.function
     for index in range(len(operands)):
@@ -75,7 +78,9 @@ def _check_operands(inst: Instruction, dominators: Dominators) -> str:
             home = operand.parent
             if home is None or home.function is not function:
                 return f"{_called(operand)} is an instruction that is not in this function"
-            if inst.opcode != op.PHI:
+            if dominators is None:
+                available = operand.comes_before(inst)
+            elif inst.opcode != op.PHI:
                 available = dominators.available_at(operand, inst)
             else:
                 edge = inst.incoming[index].last

@@ -60,6 +60,15 @@ def check_attributes(attributes: AttributeList, result: Type, parameters: list[T
 
 
 def check_set(attributes: Attributes, place: str, type: Type) -> str:
+    if not attributes.items or (attributes.sound_as is type and attributes.sound_in == place):
+        return ""
+    problem = _check_set(attributes, place, type)
+    if not problem:
+        attributes.sound_as, attributes.sound_in = type, place
+    return problem
+
+
+def _check_set(attributes: Attributes, place: str, type: Type) -> str:
     for name, argument in attributes.items.items():
         kind = ATTRIBUTES.get(name)
         if kind is None:
@@ -120,10 +129,10 @@ def check_callee(call: Instruction) -> str:
         return problem or _check_intrinsic_call(call, callee)
     if call.opcode == op.CALL_BR:
         return "callbr is only for inline assembly"
-    for type in [call.type, *call.source_type.fields]:
-        if type is types.TOKEN or type is types.METADATA:
-            return "only an intrinsic can take metadata, or take or give a token"
-    return problem
+    is_special = call.type is types.TOKEN or call.type is types.METADATA
+    for type in call.source_type.fields:
+        is_special = is_special or type is types.TOKEN or type is types.METADATA
+    return "only an intrinsic can take metadata, or take or give a token" if is_special else problem
 
 
 def _check_musttail(call: Instruction) -> str:

@@ -8,11 +8,13 @@ from treadle.analysis.verifier.calls import check_attributes
 from treadle.analysis.verifier.overloads import check_overloads
 from treadle.errors import LimitError
 from treadle.ir import types
+from treadle.ir.attributes import AttributeList
 from treadle.ir.constants import ConstantAggregate, ConstantInt
 from treadle.ir.layout import is_scalable
 from treadle.ir.limits import MAX_NESTING
 from treadle.ir.metadata import MDNode, MDString
 from treadle.ir.module import Function, GlobalAlias, GlobalValue, GlobalVariable, Module
+from treadle.ir.types import Type
 from treadle.ir.typing_rules import is_value_type
 from treadle.ir.values import Value
 
@@ -27,7 +29,8 @@ _STRING_VALUES: Final[dict[str, tuple[str, ...]]] = {  # where none are listed, 
 }  # fmt: skip
 
 
-def check_global(value: GlobalValue) -> str:
+def check_global(value: GlobalValue, sound: dict[AttributeList, set[Type]]) -> str:
+    """`sound` has the signatures that each list of attributes has been found to fit, and gains this one's."""
     linkage, properties, align = value.linkage, value.properties, value.align
     if value.is_declaration:
         if linkage != "external" and linkage != "extern_weak":
@@ -51,7 +54,7 @@ def check_global(value: GlobalValue) -> str:
     if linkage == "common" or linkage == "appending":
         return f"is no variable, and so cannot be {linkage}"
     if isinstance(value, Function):
-        return _check_function(value)
+        return _check_function(value) or _check_signature(value, sound)
     assert isinstance(value, GlobalAlias)
     return _check_alias(value)
 
@@ -97,10 +100,6 @@ def _check_function(function: Function) -> str:
             return problem
         if len(function.users()) != len(function.uses):
             return "is an intrinsic, and so has no address"
-    elif any(each.kind == types.SPECIAL and each is not types.VOID for each in [type.element, *type.fields]):
-        return "is no intrinsic, and so cannot take or give a label, a token or metadata"
-    elif any(each.has("immarg") or each.has("elementtype") for each in function.attributes.parameters):
-        return "is no intrinsic, and so cannot have an 'immarg' or 'elementtype' parameter"
     if function.is_kernel and function.convention != "ptx_kernel" and type.element is not types.VOID:
         return "is a kernel, and so must return void"
     if type.variadic and (function.is_kernel or function.convention in ("fastcc", "coldcc", "ptx_device")):
@@ -115,6 +114,20 @@ def _check_function(function: Function) -> str:
         return "is 'jumptable', and so must be unnamed_addr"
     if function.has_attribute("naked") and any(argument.uses for argument in function.arguments):
         return "is 'naked', and so cannot use its arguments"
+    return ""
+
+
+def _check_signature(function: Function, sound: dict[AttributeList, set[Type]]) -> str:
+    type = function.value_type
+    if not function.name.startswith("llvm.") and function.intrinsic is None:
+        fitting = sound.setdefault(function.attributes, set())
+        if type in fitting:
+            return ""
+        fitting.add(type)
+        if any(each.kind == types.SPECIAL and each is not types.VOID for each in [type.element, *type.fields]):
+            return "is no intrinsic, and so cannot take or give a label, a token or metadata"
+        if any(each.has("immarg") or each.has("elementtype") for each in function.attributes.parameters):
+            return "is no intrinsic, and so cannot have an 'immarg' or 'elementtype' parameter"
     for key, allowed in _STRING_VALUES.items():
         given = function.attributes.function.string(key)
         if given is not None and (given not in allowed if allowed else not given.isdecimal()):

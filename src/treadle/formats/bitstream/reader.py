@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import struct
 from typing import Final, final
+
+from mypy_extensions import i64
 
 from treadle.errors import ParseError, Place
 from treadle.ir.metadata import Source
@@ -114,7 +115,7 @@ class BitReader:
         self.source = BitSource(name)
         self._data = data
         self._base = 8 * start
-        self._words: tuple[int, ...] = (*struct.unpack_from(f"<{(end - start) // 4}I", data, start), 0)
+        self._start = start
         self._end = (end - start) // 4 * 32
         self._at = 0
         self._limit = self._end
@@ -137,28 +138,43 @@ class BitReader:
         if at + width > self._limit:
             self._need(width)
         self._at = at + width
-        shift = at & 31
-        bits = self._words[at >> 5] >> shift
-        if shift + width > 32:
-            bits |= (self._words[(at >> 5) + 1] & ((1 << (shift + width - 32)) - 1)) << (32 - shift)
+        data, index, have = self._data, self._start + (at >> 3), 8 - (at & 7)
+        bits = data[index] >> (at & 7) if width else 0
+        while have < width:
+            index += 1
+            bits |= data[index] << have
+            have += 8
         return bits & ((1 << width) - 1)
 
     def vbr(self, width: int) -> int:
-        piece, more = self.fixed(width), 1 << (width - 1)
+        piece, more = self._six() if width == 6 else self.fixed(width), 1 << (width - 1)
         number, shift = piece & (more - 1), width - 1
         while piece & more:
             if shift >= 64:
                 raise self._error("a number has more than 64 bits")
-            piece = self.fixed(width)
+            piece = self._six() if width == 6 else self.fixed(width)
             number |= (piece & (more - 1)) << shift
             shift += width - 1
         return number
+
+    def _six(self) -> int:
+        """`fixed(6)`, which is most of any file, in the machine's own integers."""
+        at: i64 = self._at
+        if at + 6 > self._limit:
+            self._need(6)
+        self._at = at + 6
+        index, shift = self._start + (at >> 3), at & 7
+        bits: i64 = self._data[index]
+        if shift > 2:
+            high: i64 = self._data[index + 1]
+            bits |= high << 8
+        return bits >> shift & 63
 
     def top_level(self) -> list[Entry]:
         """The blocks of the file. Fewer than three words at the end are padding."""
         blocks: list[Entry] = []
         self._at, self._limit = 0, self._end
-        while self._at + 64 < self._end and self._words[self._at >> 5] & 3 == ENTER_BLOCK:
+        while self._at + 64 < self._end and self._data[self._start + (self._at >> 3)] & 3 == ENTER_BLOCK:
             self.fixed(2)
             blocks.append(self._step_over_block())
         return blocks
@@ -238,7 +254,10 @@ class BitReader:
     def _array(self, encoding: int, value: int) -> list[int]:
         count = self.vbr(6)
         self._need(count)
-        return [self._scalar(encoding, value) for _ in range(count)]
+        found = [0] * count
+        for index in range(count):
+            found[index] = self._scalar(encoding, value)
+        return found
 
     def _abbreviated(self, abbreviation: Abbreviation, position: int) -> Entry:
         encodings, values = abbreviation.encodings, abbreviation.values

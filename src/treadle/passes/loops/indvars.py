@@ -16,7 +16,7 @@ from treadle.ir.constants import FALSE, TRUE
 from treadle.ir.module import Function
 from treadle.ir.values import Block, Instruction, Use, Value
 from treadle.passes.loops.forms import add_preheaders, shallow_loops
-from treadle.passes.manager import Context, Pass
+from treadle.passes.manager import Context
 from treadle.passes.scalar.dce import remove_dead_code
 from treadle.passes.utilities.cfg import redirect, remove_unreachable
 from treadle.passes.utilities.evolution_expander import EvolutionExpander, add
@@ -225,11 +225,3 @@ def _is_unused(loop: Loop) -> bool:
         if len({phi.operands[index] for index, source in enumerate(phi.incoming) if loop.contains(source)}) > 1:
             return False
     return True
-
-
-INDVARS: Final = Pass(
-    "indvars",
-    "simplify loops' counters and exit values, and delete loops that do nothing",
-    simplify_induction_variables,
-    aliases=("loop-deletion",),
-)

@@ -61,6 +61,8 @@ def replace_allocas(function: Function, context: Context) -> bool:
             if not alloca.source_type.is_aggregate and is_promotable(alloca):
                 ready.append(alloca)
                 continue
+            if _remove_if_idle(alloca):
+                continue
             parts = split_alloca(alloca)
             if parts is None and _load_before_selecting(alloca):
                 parts, changed = split_alloca(alloca), True
@@ -76,6 +78,17 @@ def replace_allocas(function: Function, context: Context) -> bool:
             promote(function, ready)
         allocas, changed = left, True
     return changed
+
+
+def _remove_if_idle(alloca: Instruction) -> bool:
+    """Most of a template library's temporaries are empty structures, which nothing but lifetime markers names."""
+    for use in alloca.uses:
+        if not isinstance(use.user, Instruction) or intrinsic_name(use.user) not in LIFETIME_MARKERS:
+            return False
+    for user in alloca.users():
+        user.erase()
+    alloca.erase()
+    return True
 
 
 def _load_before_selecting(alloca: Instruction) -> bool:

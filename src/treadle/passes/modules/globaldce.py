@@ -17,13 +17,12 @@ def remove_unused(module: Module, candidates: list[GlobalValue]) -> bool:
     """Deletes those of the candidates that nothing needs."""
     for function in module.functions():
         function.load_body()
-    annotated = {node.value_at(0) for node in module.named_metadata.get("nvvm.annotations", [])}
-    dead = {value: None for value in candidates if _is_optional(value) and value not in annotated}
+    roots = set(roots_of(module))
+    dead = {value: None for value in candidates if value not in roots}
     needs: dict[GlobalValue, list[GlobalValue]] = {}
     groups: dict[Comdat, list[GlobalValue]] = {}
-    mentions = {value: _constants_holding(value) for value in dead}
     for value in dead:
-        for holder in _holders([value, *mentions[value]]):
+        for holder in _holders([value, *_constants_holding(value)]) if value.uses else ():
             needs.setdefault(holder, []).append(value)
         if value.comdat is not None:
             groups.setdefault(value.comdat, []).append(value)
@@ -35,13 +34,28 @@ def remove_unused(module: Module, candidates: list[GlobalValue]) -> bool:
             if value in dead:
                 del dead[value]
                 work.append(value)
+    delete_globals(module, list(dead))
+    return bool(dead)
+
+
+def roots_of(module: Module) -> list[GlobalValue]:
+    """The globals that stay whether or not anything refers to them."""
+    annotated = {node.value_at(0) for node in module.named_metadata.get("nvvm.annotations", [])}
+    return [value for value in module.globals if not _is_optional(value) or value in annotated]
+
+
+def delete_globals(module: Module, dead: list[GlobalValue]) -> None:
+    """For globals that nothing else uses. A comdat goes with its last member."""
+    mentions = [constant for value in dead if value.uses for constant in _constants_holding(value)]
     for value in dead:
         module.remove(value)
-    for constant in [each for value in dead for each in mentions[value]]:
+    for constant in mentions:
         constant.release()  # debug info may still refer to it
-    for comdat in groups:
-        module.comdats.pop(comdat.name, None)
-    return bool(dead)
+    if dead and module.comdats:
+        kept = {value.comdat for value in module.globals}
+        for value in dead:
+            if value.comdat is not None and value.comdat not in kept:
+                module.comdats.pop(value.comdat.name, None)
 
 
 def _is_optional(value: GlobalValue) -> bool:

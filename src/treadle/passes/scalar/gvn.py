@@ -11,6 +11,7 @@ from typing import Final
 from treadle.analysis.aliasing import Aliasing, Region, writes_in
 from treadle.analysis.dominators import dominators_of
 from treadle.analysis.evolution.guards import conjuncts
+from treadle.analysis.loops import loops_of
 from treadle.ir import opcodes as op
 from treadle.ir import typing_rules
 from treadle.ir.builder import Builder
@@ -21,9 +22,10 @@ from treadle.ir.types import I1, TOKEN, VOID
 from treadle.ir.values import Block, InlineAsm, Instruction, Value
 from treadle.passes.manager import Context, Pass
 from treadle.passes.utilities.cfg import remove_unreachable
-from treadle.passes.utilities.edits import merge_into
+from treadle.passes.utilities.edits import merge_into, speculate
 
 _MAX_SEARCH: Final = 128  # blocks and writes between two accesses
+_ADDRESS_ARITHMETIC: Final = (op.ADD, op.MUL, op.SHL, op.SEXT, op.ZEXT, op.GEP)
 
 
 def number_values(function: Function, context: Context) -> bool:
@@ -119,13 +121,31 @@ class _Numbering:
         if key is None:
             return
         earlier = self.expressions.get(key)
-        if earlier is not None and self.dominators.dominates(earlier.block, block):
+        if earlier is not None and (self.dominators.dominates(earlier.block, block) or self._hoist(earlier, block)):
             merge_into(earlier, inst)
             self.changed = True
             return
         self.expressions[key] = inst
         if op.TABLE[opcode].commutative:
             self.expressions[opcode, operands[1], operands[0]] = inst
+
+    def _hoist(self, inst: Instruction, block: Block) -> bool:
+        """Moves an address's arithmetic above the one branch that guards it, if it then reaches `block` too."""
+        home = inst.block
+        if inst.opcode not in _ADDRESS_ARITHMETIC or len(home.uses) != 1:
+            return False
+        branch = home.uses[0].user
+        if not isinstance(branch, Instruction) or branch.opcode != op.COND_BR:
+            return False
+        if not self.dominators.dominates(branch.block, block):
+            return False
+        if any(isinstance(each, Instruction) and each.parent is home for each in inst.operands):
+            return False
+        loops = loops_of(home.function).innermost
+        if loops.get(home) is not loops.get(branch.block):
+            return False
+        speculate(inst, branch)
+        return True
 
     # Memory.
 

@@ -40,6 +40,40 @@ def _sources(pointer: Value) -> list[Value]:
     return pointer.operands if opcode == op.PHI else pointer.operands[1:] if opcode == op.SELECT else []
 
 
+def spaces_of(work: list[Value], target: TargetInfo) -> dict[Value, int]:
+    """The one space of each of these flat pointers and of their sources, or else the flat space. Uses up the list."""
+    spaces: dict[Value, int] = {}
+    dependants: dict[Value, list[Value]] = {}
+    changed: list[Value] = []
+    while work:
+        pointer = work.pop()
+        if pointer not in spaces:
+            sources = _sources(pointer)
+            spaces[pointer] = _ANY if sources else _leaf_space(pointer, target)
+            if spaces[pointer] != _ANY:
+                changed.append(pointer)
+            for source in sources:
+                dependants.setdefault(source, []).append(pointer)
+                work.append(source)
+    while changed:
+        pointer = changed.pop()
+        for dependant in dependants.get(pointer, []):
+            old = spaces[dependant]
+            if old != spaces[pointer] and old != target.flat_space:
+                spaces[dependant] = spaces[pointer] if old == _ANY else target.flat_space
+                changed.append(dependant)
+    return spaces
+
+
+def _leaf_space(pointer: Value, target: TargetInfo) -> int:
+    if pointer.opcode == op.ADDRSPACECAST:
+        return pointer.operands[0].type.space
+    if isinstance(pointer, Undef):
+        return _ANY
+    assumed = -1 if op.is_terminator(pointer.opcode) else target.assumed_space(pointer)
+    return target.flat_space if assumed < 0 else assumed
+
+
 class _Inference:
     def __init__(self, function: Function, target: TargetInfo) -> None:
         self.function = function
@@ -52,7 +86,7 @@ class _Inference:
     def run(self) -> bool:
         instructions = [inst for block in dominators_of(self.function).order for inst in block.instructions()]
         uses = self._address_uses(instructions)
-        self._solve([user.operands[index] for user, index in uses])
+        self.spaces = spaces_of([user.operands[index] for user, index in uses], self.target)
         wanted = [(user, index) for user, index in uses if self._can_rewrite(user, index)]
         if not wanted:
             return False
@@ -84,36 +118,6 @@ class _Inference:
                 if inst.operands[index].type is flat:
                     found.append((inst, index))
         return found
-
-    def _solve(self, work: list[Value]) -> None:
-        spaces = self.spaces
-        dependants: dict[Value, list[Value]] = {}
-        changed: list[Value] = []
-        while work:
-            pointer = work.pop()
-            if pointer not in spaces:
-                sources = _sources(pointer)
-                spaces[pointer] = _ANY if sources else self._leaf_space(pointer)
-                if spaces[pointer] != _ANY:
-                    changed.append(pointer)
-                for source in sources:
-                    dependants.setdefault(source, []).append(pointer)
-                    work.append(source)
-        while changed:
-            pointer = changed.pop()
-            for dependant in dependants.get(pointer, []):
-                old = spaces[dependant]
-                if old != spaces[pointer] and old != self.flat:
-                    spaces[dependant] = spaces[pointer] if old == _ANY else self.flat
-                    changed.append(dependant)
-
-    def _leaf_space(self, pointer: Value) -> int:
-        if pointer.opcode == op.ADDRSPACECAST:
-            return pointer.operands[0].type.space
-        if isinstance(pointer, Undef):
-            return _ANY
-        assumed = -1 if op.is_terminator(pointer.opcode) else self.target.assumed_space(pointer)
-        return self.flat if assumed < 0 else assumed
 
     def _can_rewrite(self, user: Instruction, index: int) -> bool:
         pointer = user.operands[index]

@@ -9,7 +9,7 @@ from treadle.ir import opcodes as op
 from treadle.ir import types
 from treadle.ir.builder import Builder
 from treadle.ir.clone import Cloner
-from treadle.ir.metadata import Location, MDLiteral, MDNode
+from treadle.ir.metadata import DebugRecord, Location, MDLiteral, MDNode
 from treadle.ir.module import Function, GlobalVariable, intrinsic_name
 from treadle.ir.types import VOID, Type
 from treadle.ir.values import Argument, Block, Instruction, Value
@@ -20,33 +20,53 @@ _PER_CALL: Final = ("alias.scope", "noalias", "callsite", "memprof")
 """Metadata that holds within one call, and so not between two copies of the body."""
 
 
-def inline_call(call: Instruction, callee: Function, is_marking: bool = False) -> None:
-    """With `is_marking`, the body's allocas get lifetime markers, so that they can share memory with others."""
+def inline_call(call: Instruction, callee: Function, is_marking: bool = False, is_moving: bool = False) -> None:
+    """With `is_marking`, the body's allocas get lifetime markers, so that they can share memory with others. With
+    `is_moving`, the callee may lose its body, which is quicker than copying it: the caller then deletes the callee.
+    """
     caller = call.block.function
-    subprogram = caller.attachment("dbg")
+    subprogram = caller.attachment("dbg") if caller.metadata else None
     if call.loc.debug is None and subprogram is not None:  # the calls in the body will need a location
         call.loc = call.loc.with_debug(MDNode([MDLiteral("0"), subprogram], "DILocation", ["line", "scope"]))
+    if _forwards(call, callee):
+        return
     cloner = _BodyCloner(call.loc)
     for parameter in callee.arguments:
         copied = parameter.attributes.type("byval")
         given = call.operands[parameter.index]
         cloner.values[parameter] = given if copied is None else _pass_by_value(call, parameter, copied)
-    if _is_needed_elsewhere(callee):
-        blocks = cloner.clone_blocks(callee.blocks(), caller, call.block.next)
-    else:
-        blocks = _take_body(callee, cloner, call.block)
-    for block in blocks:
-        for inst in block.instructions():
-            if call.loc.debug is None:
-                inst.records = None
-            if inst.opcode == op.ALLOCA:
-                inst.move_before(caller.entry.first_non_phi())
-                if is_marking and not any(intrinsic_name(use.user) in pointers.LIFETIME_MARKERS for use in inst.uses):
-                    _mark_life(inst, call)
+    # Debug records are only rewritten by copying.
+    is_moving = is_moving and callee.handles is None and callee.attachment("dbg") is None
+    blocks = (
+        _take_body(callee, cloner, call.block)
+        if is_moving
+        else cloner.clone_blocks(callee.blocks(), caller, call.block.next)
+    )
+    for inst in blocks[0].instructions():
+        if inst.opcode == op.ALLOCA:
+            inst.move_before(caller.entry.first_non_phi())
+            if is_marking and not any(intrinsic_name(use.user) in pointers.LIFETIME_MARKERS for use in inst.uses):
+                _mark_life(inst, call)
     if len(blocks) == 1 and blocks[0].terminator.opcode == op.RET:
         _splice(call, blocks[0])
     else:
         _connect(call, blocks)
+
+
+def _forwards(call: Instruction, callee: Function) -> bool:
+    """Replaces the call if the body only returns: nothing, a constant, or an argument. Templates make many such."""
+    ret = callee.entry.first
+    if ret is None or ret.opcode != op.RET:
+        return False
+    if ret.operands:
+        value = ret.operands[0]
+        if isinstance(value, Argument):
+            if value.attributes.has("byval"):
+                return False
+            value = call.operands[value.index]
+        call.replace_uses(value)
+    call.erase()
+    return True
 
 
 def _mark_life(alloca: Instruction, call: Instruction) -> None:
@@ -56,22 +76,18 @@ def _mark_life(alloca: Instruction, call: Instruction) -> None:
     builder.intrinsic(pointers.LIFETIME_MARKERS[1], [alloca.type], [alloca])
 
 
-def _is_needed_elsewhere(callee: Function) -> bool:
-    """Besides this call. Debug records are only rewritten by copying."""
-    if not callee.is_local or callee.is_kernel or len(callee.uses) > 1:
-        return True
-    return callee.comdat is not None or callee.handles is not None or callee.attachment("dbg") is not None
-
-
-def _take_body(callee: Function, cloner: Cloner, after: Block) -> list[Block]:
-    """Moves the blocks, which is quicker than copying them. The inliner deletes the function that is left."""
+def _take_body(callee: Function, cloner: _BodyCloner, after: Block) -> list[Block]:
     blocks, following = callee.blocks(), after.next
     for parameter in callee.arguments:
         parameter.replace_uses(cloner.values[parameter])
+    callee.linkage, callee.comdat, is_located = "external", None, cloner.is_located
     for block in blocks:
         after.function.place(block, following)
-        for inst in block.instructions():
-            cloner.adapt(inst)
+        inst = block.first
+        while inst is not None:
+            if is_located or inst.metadata is not None or inst.opcode == op.CALL or inst.loc.debug is not None:
+                cloner.adapt(inst)
+            inst.records, inst = None, inst.next
     return blocks
 
 
@@ -143,6 +159,7 @@ class _BodyCloner(Cloner):
     def __init__(self, site: Location) -> None:
         super().__init__()
         self._site = site
+        self.is_located = site.debug is not None
         self._inlined_at: MDNode | None = None
         if site.debug is not None:
             self._inlined_at = site.debug.copy()
@@ -185,9 +202,15 @@ class _BodyCloner(Cloner):
 
     def adapt(self, made: Instruction) -> None:
         made.flags &= ~op.TAIL  # its arguments may now be the caller's allocas
-        if made.metadata is not None:
-            for kind in _PER_CALL:
-                made.drop_attachment(kind)
-            if self._inlined_at is None:
-                made.drop_attachment("DIAssignID")
+        metadata = made.metadata
+        if metadata is None or (len(metadata) == 1 and "tbaa" in metadata):
+            made.loc = self.location(made.loc)
+            return
+        for kind in _PER_CALL:
+            made.drop_attachment(kind)
+        if self._inlined_at is None:
+            made.drop_attachment("DIAssignID")
         super().adapt(made)
+
+    def debug_records(self, old: list[DebugRecord]) -> list[DebugRecord] | None:
+        return super().debug_records(old) if self.is_located else None

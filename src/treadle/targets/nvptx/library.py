@@ -9,7 +9,7 @@ from typing import Final
 
 from treadle.errors import LinkError
 from treadle.ir import opcodes as op
-from treadle.ir.attributes import STRING
+from treadle.ir.attributes import STRING, AttributeList
 from treadle.ir.builder import Builder
 from treadle.ir.constants import ConstantInt
 from treadle.ir.module import Function, Module, intrinsic_name, intrinsic_of
@@ -27,6 +27,7 @@ _ADVICE_ELSEWHERE: Final = (
     "NVIDIA has no wheel for this system, but Linux's file serves. Run 'pip install --platform manylinux2014_aarch64"
     " --no-deps --target FOLDER nvidia-nvvm==13.0.88', and set CUDA_HOME to FOLDER/nvidia/cu13"
 )
+_DENORMALS: Final = STRING + "denormal-fp-math-f32"
 _HAS_FAST_FORM: Final = ("tan", "pow")
 _HAS_INSTRUCTION: Final = frozenset("exp exp2 exp10 log log2 log10 sin cos".split())  # an approximate one, for float
 _COMPOSITES: Final = ("llvm.sincos", "llvm.sincospi", "llvm.frexp", "llvm.modf")
@@ -89,13 +90,18 @@ class Libdevice(MathLibrary):
         inst.replace_with(_call_by_lane(Builder.before(inst), name, inst.type, inst.arguments()))
         return True
 
+    def prepare(self, module: Module) -> None:
+        flushing: dict[AttributeList, AttributeList] = {}
+        for function in module.functions() if self.math.ftz else []:
+            old = function.attributes
+            if old not in flushing:
+                flushing[old] = old.with_function(old.function.adding(_DENORMALS, "preserve-sign,preserve-sign"))
+            if not function.is_declaration:
+                function.attributes = flushing[old]
+
     def settle_options(self, module: Module, context: Context) -> bool:
         math, flag = self.math, module.flag("nvvm-reflect-ftz")
-        for function in module.definitions() if math.ftz else []:
-            flushing = function.attributes.function.adding(
-                STRING + "denormal-fp-math-f32", "preserve-sign,preserve-sign"
-            )
-            function.attributes = function.attributes.with_function(flushing)
+        self.prepare(module)
         answers = {
             "__CUDA_ARCH": self.architecture,
             "__CUDA_FTZ": int(math.ftz or (isinstance(flag, ConstantInt) and flag.value != 0)),

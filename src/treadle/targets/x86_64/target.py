@@ -7,8 +7,8 @@ from typing import Final
 
 from treadle.errors import Place, UnsupportedError
 from treadle.ir.module import Function, Module
+from treadle.passes.catalogue import LOOP_REDUCE
 from treadle.passes.legalise.pipeline import LEGALISE
-from treadle.passes.loops.lsr.reduce import LOOP_REDUCE
 from treadle.passes.manager import Pass
 from treadle.passes.scalar.division import EXPAND_DIVISION
 from treadle.targets.target import Options, Program, Target

@@ -64,7 +64,7 @@ class ModuleParser(InstructionParser):
         upgrade_structors(self.module)
         IntrinsicUpgrades(self.module).rewrite_calls()
         upgrade_annotations(self.module)
-        upgrade_debug_info(self.module, list(self.module.globals))
+        upgrade_debug_info(self.module)
         return self.module
 
     def _entity(self, choice: TripleChoice) -> None:

@@ -60,17 +60,23 @@ def upgrade_loop_hint(text: str) -> str:
     return "llvm.loop.interleave.count" if hint == "unroll" else f"llvm.loop.vectorize.{hint}"
 
 
-def upgrade_debug_info(module: Module, values: list[GlobalValue]) -> None:
-    """Drops debug info, as LLVM does, unless the module says that it is in the format of LLVM 3.7 and later."""
+def upgrade_debug_info(module: Module) -> bool:
+    """Whether debug info is kept. As in LLVM, the module must say that it is in the format of LLVM 3.7 and later."""
     version = module.flag("Debug Info Version")
     if isinstance(version, ConstantInt) and version.value == 3:
-        return
+        return True
     for name in [name for name in module.named_metadata if name.startswith("llvm.dbg.")]:
         del module.named_metadata[name]
-    for value in values:
-        if value.metadata:
-            value.metadata = [attachment for attachment in value.metadata if attachment[0] != "dbg"]
-        for inst in value.instructions() if isinstance(value, Function) else []:
+    for value in module.globals:
+        drop_debug_info(value)
+    return False
+
+
+def drop_debug_info(value: GlobalValue) -> None:
+    if value.metadata:
+        value.metadata = [attachment for attachment in value.metadata if attachment[0] != "dbg"]
+    if isinstance(value, Function) and value.first is not None:
+        for inst in value.instructions():
             inst.records = None
             if inst.loc.debug is not None:
                 inst.loc = inst.loc.with_debug(None)

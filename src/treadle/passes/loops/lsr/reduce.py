@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Final
-
 from treadle.analysis.evolution import Evolution
 from treadle.analysis.loops import Loop, loops_of
 from treadle.analysis.target_info import TargetInfo
@@ -14,7 +12,7 @@ from treadle.passes.loops.lsr.formulae import Formula, Formulae
 from treadle.passes.loops.lsr.rewrite import Rewriter
 from treadle.passes.loops.lsr.search import choose
 from treadle.passes.loops.lsr.uses import EXIT_TEST, OUTSIDE, Group, LoopUses
-from treadle.passes.manager import Context, Pass
+from treadle.passes.manager import Context
 from treadle.passes.scalar.dce import remove_dead_code
 from treadle.passes.utilities.cfg import is_plain_branch, remove_unreachable
 from treadle.passes.utilities.evolution_expander import EvolutionExpander
@@ -64,6 +62,3 @@ def _reduce(loop: Loop, expander: EvolutionExpander, target: TargetInfo) -> bool
     if chosen:
         Rewriter(uses).run(chosen)
     return bool(chosen)
-
-
-LOOP_REDUCE: Final = Pass("loop-reduce", "turn loops' index arithmetic into the cheapest counters", reduce_loops)

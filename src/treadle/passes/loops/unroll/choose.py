@@ -22,10 +22,11 @@ from treadle.passes.loops.unroll.trips import Trips, trips_of
 from treadle.passes.utilities.cfg import is_crowded, is_plain_branch
 from treadle.passes.utilities.edits import can_be_copied
 
-# Sizes of a loop that has no hint, once it is unrolled, in instructions that do not fold.
+# Sizes of a loop that has no hint, or only a bare one, once it is unrolled, in instructions that do not fold.
 _SIZE: Final = 100
 _GPU_SIZE: Final = 300
 _ARRAY_SIZE: Final = 6000  # on a GPU, where that may free an array from the stack
+_BARE_SIZE: Final = 32_768  # with a bare `#pragma unroll`, where it frees no array: more spills, and fits no cache
 # All that is copied in one function, folded or not.
 _GROWTH: Final = 40_000
 _HINTED_GROWTH: Final = 1_000_000
@@ -34,6 +35,7 @@ _MAX_ARRAY: Final = 1024  # bytes: a thread's registers hold no more
 _MAX_EXITS: Final = 256  # edges out of the copies, each of which lengthens phis
 _MAX_HINTED_EXITS: Final = 4096
 _PLAIN_EXITS: Final = 8  # tests that are left, where nothing but branches is gained
+_LONG: Final = 16  # turns
 _MAX_SLICE: Final = 16  # instructions that an index is followed through
 _DEFAULT_COUNT: Final = 4  # for a hint that names none
 
@@ -142,6 +144,8 @@ class Planner:
         self.is_gpu = is_gpu
         self.is_partial = is_partial
         self.budgets = {False: _GROWTH, True: _HINTED_GROWTH}
+        self.is_patient = False  # whether a long loop waits until the arrays in it have been freed
+        self.has_waited = False
         self.unmet: dict[Loop, str] = {}  # why the last round could not do as a hint asks
         self._evolution = Evolution(function)
         self._arrays = _Arrays(function.module.layout)
@@ -169,7 +173,7 @@ class Planner:
             order = [each for each in plain if not each.children] + hinted[::-1]
             order += [each for each in plain if each.children]
         for loop in order:
-            if loop not in self._busy and hints[loop].count != 1:
+            if loop not in self._busy and hints[loop].count != 1 and (hints[loop].is_wanted or self.budgets[False]):
                 self._consider(loop, hints[loop])
         for loop in forest.loops:
             if loop not in hints and Hints(loop.hints()).is_wanted:
@@ -180,6 +184,9 @@ class Planner:
         plan = self._plan(loop, hints)
         if plan is None:
             return
+        if self.is_patient and plan.count >= _LONG and hints.is_wanted and self._gains_by_waiting(plan):
+            self.has_waited = True
+            return
         self._plans.append(plan)
         self.budgets[hints.is_wanted] -= plan.cost
         self._busy.update(loop.forest.loops[loop.index : loop.index + loop.size])
@@ -187,6 +194,20 @@ class Planner:
         while outer is not None and outer not in self._busy:
             self._busy.add(outer)
             outer = outer.parent
+
+    def _gains_by_waiting(self, plan: Plan) -> bool:
+        """Whether it has arrays that its counters do not index: `sroa` can then do once what it would in each turn."""
+        varying: set[Value] = set(plan.loop.header.phis())
+        has_array = False
+        for block in plan.blocks:
+            for inst in block.instructions():
+                is_array = inst.opcode == op.GEP and self._arrays.holds(inst)
+                has_array = has_array or is_array
+                if op.is_computation(inst.opcode) and not varying.isdisjoint(inst.operands):
+                    if is_array:
+                        return False
+                    varying.add(inst)
+        return has_array
 
     def _plan(self, loop: Loop, hints: Hints) -> Plan | None:
         is_sound = len(loop.latches) == 1 and loop.forest.is_reducible
@@ -205,6 +226,8 @@ class Planner:
             return self._partial_plan(loop, body, hints, trips, most)
         if hints.is_wanted:
             most = min(most, hints.count or most)
+            if not hints.count and not hints.is_full and not body.indexes_array:
+                most = min(most, _BARE_SIZE // body.size)
         else:
             most = min(most, self._allowance(loop, body) // body.size)
             if not trips.is_exact and not body.indexes_array:
@@ -219,7 +242,7 @@ class Planner:
             self._note(loop, hints, trips, f"{hints.count or (trips and trips.count)} turns are past the limit")
         elif hints.is_full:
             self._note(loop, hints, trips, "the number of its turns is not a constant")
-        count = min(hints.count or _DEFAULT_COUNT, most)
+        count = hints.count if 0 < hints.count <= most else min(_DEFAULT_COUNT, most)
         if count < 2 or ((loop.children or hints.is_full) and not hints.count):
             return None
         if trips is not None:

@@ -10,6 +10,7 @@ from treadle.ir.module import Function
 from treadle.ir.values import Instruction
 from treadle.passes.control.simplifycfg import SIMPLIFYCFG
 from treadle.passes.loops.forms import MAX_NEST, merge_latches
+from treadle.passes.loops.licm import LICM
 from treadle.passes.loops.unroll.choose import Plan, Planner
 from treadle.passes.loops.unroll.copies import Copier
 from treadle.passes.loops.unroll.hints import Hints
@@ -18,20 +19,26 @@ from treadle.passes.loops.unroll.trips import Trips
 from treadle.passes.manager import Context, Pass
 from treadle.passes.memory.field_forwarding import FORWARD_FIELDS
 from treadle.passes.memory.sroa import SROA, entry_allocas
+from treadle.passes.scalar.gvn import GVN
 from treadle.passes.scalar.instcombine.worklist import INSTCOMBINE
 from treadle.passes.scalar.sccp import SCCP
 from treadle.passes.utilities.cfg import delete_blocks, remove_unreachable
 from treadle.passes.utilities.ssa import promote
 
 _MAX_CYCLES: Final = 8
+_MANY_LOOPS: Final = 4
+_EARLY_GROWTH: Final = 2000
 
 
 def unroll_fully(function: Function, context: Context) -> bool:
     """A cycle frees the allocas whose indices have become constants. What they held may be more indices, or a count."""
     changed = remove_unreachable(function)
     planner = Planner(function, context.target.is_gpu, False)
-    for _ in range(_MAX_CYCLES):
-        is_fed = _unroll(planner, context)
+    if context.target.is_gpu and _count_hinted(function) >= _MANY_LOOPS:
+        changed |= context.run_on(function, [LICM, GVN])  # what no loop changes is then not copied
+    for cycle in range(_MAX_CYCLES):
+        planner.is_patient, planner.has_waited = cycle == 0 and context.target.is_gpu, False
+        is_fed = _unroll(planner, context) or planner.has_waited
         if entry_allocas(function):
             is_fed |= context.run_on(function, [SROA])
             if context.run_on(function, [FORWARD_FIELDS]):
@@ -41,14 +48,24 @@ def unroll_fully(function: Function, context: Context) -> bool:
         if not is_fed:
             break
         context.run_on(function, [INSTCOMBINE])
-        if not entry_allocas(function) and not _has_hinted_loop(function):
+        if not entry_allocas(function) and not _count_hinted(function):
             break
         context.run_on(function, [SIMPLIFYCFG])
     return changed
 
 
-def _has_hinted_loop(function: Function) -> bool:
-    return any(Hints(loop.hints()).is_wanted for loop in loops_of(function).loops)
+def unroll_early(function: Function, context: Context) -> bool:
+    """For a function that is about to be inlined: the short loops that have a hint, once for all its copies."""
+    planner = Planner(function, context.target.is_gpu, False)
+    planner.budgets = {False: 0, True: _EARLY_GROWTH}
+    if not _count_hinted(function) or not _unroll(planner, context):
+        return False
+    context.run_on(function, [SROA, INSTCOMBINE, SIMPLIFYCFG])
+    return True
+
+
+def _count_hinted(function: Function) -> int:
+    return sum([Hints(loop.hints()).is_wanted for loop in loops_of(function).loops])
 
 
 def unroll_partly(function: Function, context: Context) -> bool:
@@ -105,5 +122,6 @@ def _lay_out(copier: Copier, trips: Trips) -> None:
 
 
 UNROLL_FULL: Final = Pass("loop-unroll-full", "replace short counted loops by their turns", unroll_fully)
+UNROLL_EARLY: Final = Pass("loop-unroll-early", "unroll short loops that have a hint", unroll_early)
 UNROLL_PARTIAL: Final = Pass("loop-unroll-partial", "put several turns in one, where a hint asks", unroll_partly)
 UNROLL: Final = Pass("loop-unroll", "unroll loops, fully or else partly", unroll)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Final
+
 from treadle.analysis.verifier.attachments import weights_fit
 from treadle.formats.bitstream.reader import BitReader, Entry
 from treadle.formats.llvm import keywords
@@ -16,7 +18,10 @@ from treadle.ir.constants import Constant
 from treadle.ir.metadata import DebugRecord, Location, MDLiteral, MDNode, Metadata
 from treadle.ir.module import Function
 from treadle.ir.types import VOID
-from treadle.ir.values import InlineAsm, Instruction, MetadataOperand, Value
+from treadle.ir.values import Block, InlineAsm, Instruction, MetadataOperand, Value
+
+_FIRST_DEBUG_RECORD: Final = min(codes.DEBUG_RECORDS)
+_NO_BLOCKS: Final[dict[int, Block]] = {}
 
 
 class BodyReader(InstructionReader):
@@ -26,12 +31,14 @@ class BodyReader(InstructionReader):
         self._instructions: list[Instruction] = []
         self._finished = 0  # how many blocks have their terminator
         self._location: MDNode | None = None
+        self.has_debug_info = False  # whether an instruction has had any
+        self._shared_items = 0  # how many items of metadata are the module's, and not the body's
+        self._attached: dict[int, dict[str, MDNode]] = {}  # the metadata of accesses that have only this type's tag
 
     def read_body(self, function: Function, signature: Shape, block: Entry) -> None:
-        slot_count, item_count = len(self.slots), len(self.items)
-        self.slots += [
-            Slot(shape, argument) for shape, argument in zip(signature.parts[1:], function.arguments, strict=True)
-        ]
+        slot_count, self._shared_items = len(self.slots), len(self.items)
+        for argument in function.arguments:
+            self.slots.append(Slot(signature.parts[argument.index + 1], argument))
         self._instructions, self._finished, self._location, self.body, self.forward = [], 0, None, [], {}
         entries = self.stream.entries(block)
         for entry in entries:
@@ -41,9 +48,12 @@ class BodyReader(InstructionReader):
                 count = entry.take()
                 if not 0 < count <= len(entries):
                     raise entry.error(f"a function cannot have {count} blocks")
-                self.body = [self.block_of(function, number) for number in range(count)]
-                for each in self.body:
-                    function.place(each)
+                promised = self.blocks.get(function, _NO_BLOCKS)
+                if promised and max(promised) >= count:
+                    raise entry.error(f"a blockaddress names a block that {function} lacks")
+                for number in range(count):
+                    self.body.append(promised.get(number) or Block(function))
+                    function.place(self.body[-1])
             else:
                 self._record_of_body(entry)
         if self.forward:
@@ -51,7 +61,7 @@ class BodyReader(InstructionReader):
         if not self.body or self._finished < len(self.body):
             raise block.error(f"a block of {function} has no terminator")
         del self.slots[slot_count:]
-        del self.items[item_count:]
+        del self.items[self._shared_items :]
         self.body = []
 
     def _inner_block(self, function: Function, block: Entry) -> None:
@@ -76,9 +86,16 @@ class BodyReader(InstructionReader):
         if number >= len(self._instructions):
             raise record.error(f"there is no instruction {number}")
         inst = self._instructions[number]
+        key = record.operands[2] if record.left() == 2 and self.kinds.get(record.operands[1]) == "tbaa" else -1
+        known = self._attached.get(key)
+        if known is not None and inst.metadata is None:
+            inst.metadata = known
+            return
         for kind, node in self.attachments(record):
             if kind != "dbg" and (kind != "prof" or weights_fit(inst, node)):  # older LLVMs did not check those
                 inst.attach(kind, node)
+        if 0 <= key < self._shared_items and inst.metadata is not None and list(inst.metadata) == ["tbaa"]:
+            self._attached[key] = inst.metadata
 
     def _last(self, record: Entry) -> Instruction:
         if not self._instructions:
@@ -92,7 +109,7 @@ class BodyReader(InstructionReader):
                 self._location = self._read_location(record)
             last = self._last(record)
             last.loc = last.loc.with_debug(self._location)
-        elif code in codes.DEBUG_RECORDS:
+        elif code >= _FIRST_DEBUG_RECORD and code in codes.DEBUG_RECORDS:
             last = self._last(record)
             last.records = [*(last.records or []), self._debug_record(record)]
         elif code == codes.BUNDLE:
@@ -109,6 +126,7 @@ class BodyReader(InstructionReader):
             MDLiteral(str(column)),
             self.node_at(scope - 1, record),
         ]
+        self.has_debug_info = True
         location = MDNode(operands, "DILocation", ["line", "column", "scope"])
         if inlined_at:
             location.set_field("inlinedAt", self.node_at(inlined_at - 1, record))
@@ -120,6 +138,7 @@ class BodyReader(InstructionReader):
 
     def _debug_record(self, record: Entry) -> DebugRecord:
         kind, location = codes.DEBUG_RECORDS[record.code], self.node_at(record.take(), record)
+        self.has_debug_info = True
         is_simple = record.code == codes.SIMPLE_VALUE_RECORD
         items = [
             self.item_at(number, record) for number in record.several(keywords.RECORD_OPERANDS[kind] - int(is_simple))

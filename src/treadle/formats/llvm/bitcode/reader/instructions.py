@@ -45,7 +45,10 @@ _NEED_ELEMENT_TYPE: Final = [  # the intrinsics that do on their first argument,
     ),
     ("aarch64.stxr.", "aarch64.stlxr.", "arm.strex.", "arm.stlex."),
 ]
+_NO_BLOCKS: Final[list[Block]] = []
+_ANY_TAIL: Final = sum(codes.TAIL_BITS.values())
 _VOID: Final = Shape(VOID, [])
+_POINTER: Final = Shape(types.PTR, [])
 
 
 class InstructionReader(MetadataReader):
@@ -58,6 +61,7 @@ class InstructionReader(MetadataReader):
         self.body: list[Block] = []
         self.forward: dict[int, Value] = {}
         self.bundles: list[tuple[str, list[Value]]] = []
+        self._sites = {NO_ATTRIBUTE_LIST: PLAIN_CALL}  # those that say nothing but their attributes
         self.last_shape = _VOID  # of the operand that was read last
 
     def operand_at(self, number: int, type: Type, record: Entry) -> Value:
@@ -82,8 +86,9 @@ class InstructionReader(MetadataReader):
         """An operand whose type follows it if it is not defined yet."""
         number = self._number_of(record)
         if number < len(self.slots):
-            self.last_shape = self.slots[number].shape
-            return self.value_at(number, record)
+            slot = self.slots[number]
+            self.last_shape, value = slot.shape, slot.value
+            return self.value_at(number, record) if value is None else value
         shape = self.shape(record)
         found = self.operand_at(number, shape.type, record)
         self.last_shape = shape
@@ -202,6 +207,8 @@ class InstructionReader(MetadataReader):
         while record.left():
             self._any(inst, record)
         type = typing_rules.gep_type(inst.operands)
+        if not base.parts and type is base.type:
+            return base
         if not base.parts or typing_rules.indexed_type(target.type, inst.operands) is None:
             return Shape(type, [])
         for index in inst.operands[2:]:
@@ -222,7 +229,8 @@ class InstructionReader(MetadataReader):
         inst.source_type, inst.align = allocated.type, self._alignment(bits & 31 | bits >> 8 << 5, record)
         inst.flags = op.INALLOCA if bits & codes.ALLOCA_INALLOCA else 0
         inst.flags |= op.SWIFTERROR if bits & codes.ALLOCA_SWIFTERROR else 0
-        return Shape(types.pointer(record.optional(self.module.layout.alloca_space) & 0xFFFFFF), [allocated])
+        type = types.pointer(record.optional(self.module.layout.alloca_space) & 0xFFFFFF)
+        return _POINTER if type is types.PTR and not self.has_typed_pointers else Shape(type, [allocated])
 
     def _ordering(self, record: Entry) -> int:
         return op.ORDERINGS.index(record.choice(op.ORDERINGS, "ordering"))
@@ -316,10 +324,11 @@ class InstructionReader(MetadataReader):
 
     def _call(self, inst: Instruction, record: Entry) -> Shape:
         opcode, listed, bits = inst.opcode, record.take(), record.take()
-        targets: list[Block] = []
+        targets = _NO_BLOCKS
         if opcode == op.CALL:
             inst.flags = codes.read_flags(op.CALL, record.take() if bits & codes.CALL_HAS_FLAGS else 0)
-            inst.flags |= ([flag for flag, bit in codes.TAIL_BITS.items() if bits & bit] or [0])[0]
+            if bits & _ANY_TAIL:
+                inst.flags |= next(flag for flag, bit in codes.TAIL_BITS.items() if bits & bit)
         else:
             targets = [self._block(record)]
             targets += [self._block(record) for _ in range(1 if opcode == op.INVOKE else record.take())]
@@ -329,22 +338,36 @@ class InstructionReader(MetadataReader):
         signature = stated or self.last_shape.pointee(record)
         if signature.type.kind != types.FUNCTION:
             raise record.error(f"a call's type must be a function's, not {signature.type}")
-        inst.source_type, shapes = signature.type, signature.parts[1:]
+        inst.source_type = signature.type
         for type in signature.type.fields:
             self._blocks(inst, record, 1) if type is types.LABEL else self._known(inst, record, type)
+        number = bits >> int(opcode != op.INVOKE) & 1023
+        if number or targets or self.bundles or signature.type.variadic or self.has_typed_pointers:
+            self._unusual_site(inst, record, listed, signature, callee, targets, keywords.convention_name(number))
+        else:
+            attributes = self.attributes_for(listed, record, signature)
+            if attributes not in self._sites:
+                self._sites[attributes] = CallSite(attributes)
+            inst.site = self._sites[attributes]
+        inst.add_operand(callee)
+        return signature.parts[0]
+
+    def _unusual_site(
+        self, inst: Instruction, record: Entry, listed: int, signature: Shape, callee: Value, targets: list[Block],
+        convention: str,
+    ) -> None:  # fmt: skip
+        shapes = signature.parts[1:]
         while signature.type.variadic and record.left():
             shapes.append(self._any(inst, record))
         attributes = self.attribute_list(listed, record, signature.type.element, shapes)
         if not isinstance(callee, Instruction):
             attributes = _with_element_types(callee, attributes, shapes)
         bundles = [(tag, len(operands)) for tag, operands in self.bundles]
-        for operand in [operand for bundle in self.bundles for operand in bundle[1]] + [*targets, callee]:
+        for operand in [*[operand for bundle in self.bundles for operand in bundle[1]], *targets]:
             inst.add_operand(operand)
         self.bundles = []
-        convention = keywords.convention_name(bits >> int(opcode != op.INVOKE) & 1023)
         is_plain = attributes is NO_ATTRIBUTE_LIST and not (convention or bundles or targets)
         inst.site = PLAIN_CALL if is_plain else CallSite(attributes, convention, bundles, len(targets))
-        return signature.parts[0]
 
     def _exception(self, inst: Instruction, record: Entry) -> Shape:
         opcode = inst.opcode

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from treadle.analysis.verifier import verify_function
+from treadle.analysis.verifier.bodies import BodyVerifier
 from treadle.errors import InvalidIRError, ParseError, UnsupportedError
 from treadle.formats.bitstream.reader import BLOCK_INFO, BitReader, Entry
 from treadle.formats.llvm import keywords
@@ -11,7 +11,7 @@ from treadle.formats.llvm.bitcode.reader.bodies import BodyReader
 from treadle.formats.llvm.bitcode.reader.old_debug_info import upgrade_declarations
 from treadle.formats.llvm.bitcode.reader.types import Shape
 from treadle.formats.llvm.bitcode.reader.values import Slot
-from treadle.formats.llvm.upgrade import upgrade_debug_info, upgrade_linker_options, upgrade_structors
+from treadle.formats.llvm.upgrade import drop_debug_info, upgrade_debug_info, upgrade_linker_options, upgrade_structors
 from treadle.formats.llvm.upgrade.intrinsics import IntrinsicUpgrades
 from treadle.formats.llvm.upgrade.kernels import upgrade_annotations
 from treadle.ir import types
@@ -31,6 +31,8 @@ class ModuleReader(BodyReader):
         self._in_own_comdat: list[GlobalValue] = []
         self._bodies: list[UnreadBody] = []
         self._upgrades: IntrinsicUpgrades | None = None
+        self.keeps_debug_info = True
+        self.verifier = BodyVerifier()
 
     def read(self, choice: TripleChoice, lazily: bool) -> Module:
         entries = self.stream.entries(self._find_module())
@@ -55,11 +57,8 @@ class ModuleReader(BodyReader):
             for body in self._bodies:
                 body.function.load_body()
         self.upgrade([] if lazily else self.module.definitions())
-        upgrade_debug_info(self.module, list(self.module.globals))
+        self.keeps_debug_info = upgrade_debug_info(self.module)
         upgrade_annotations(self.module)
-        for function, blocks in self.blocks.items():
-            if function.loader is None and not all(block.placed for block in blocks.values()):
-                raise ParseError(f"a blockaddress names a block that {function} lacks", function.loc.place())
         return self.module
 
     def upgrade(self, functions: list[Function]) -> None:
@@ -159,7 +158,7 @@ class ModuleReader(BodyReader):
             value = alias = GlobalAlias(self.module, "", shape.type, space)
             alias.is_ifunc = record.code == codes.IFUNC
             self._alias(alias, record)
-        if value.is_local:
+        if value.properties and value.is_local:
             for key in ("visibility", "dll", "preemption"):
                 value.properties.pop(key, None)
         value.loc = Location(record.source, record.position)
@@ -175,9 +174,12 @@ class ModuleReader(BodyReader):
         if number in codes.IMPLIES_COMDAT and not isinstance(value, GlobalAlias):
             self._in_own_comdat.append(value)
 
-    def _keywords(self, value: GlobalValue, record: Entry, keys: str) -> None:
+    def _keywords(self, value: GlobalValue, record: Entry, *keys: str) -> None:
         """Reads these properties in turn. A record may end before any of them."""
-        for key in keys.split():
+        for key in keys:
+            if key != "partition" and key != "comdat" and record.left() and not record.operands[record.at]:
+                record.at += 1
+                continue
             if key == "comdat":
                 self._comdat(value, record)
                 continue
@@ -198,7 +200,7 @@ class ModuleReader(BodyReader):
             if number >= len(self._comdats):
                 raise record.error(f"there is no comdat {number}")
             value.comdat = self._comdats[number]
-            if self._in_own_comdat[-1:] == [value]:
+            if self._in_own_comdat and self._in_own_comdat[-1] is value:
                 self._in_own_comdat.pop()
 
     def _operand_later(self, value: GlobalValue, record: Entry, role: str = "") -> None:
@@ -212,12 +214,12 @@ class ModuleReader(BodyReader):
         self._operand_later(variable, record)
         self._linkage(variable, record)
         variable.align = self._alignment(record.take(), record)
-        self._keywords(variable, record, "section visibility thread_local unnamed_addr")
+        self._keywords(variable, record, "section", "visibility", "thread_local", "unnamed_addr")
         if record.optional():
             variable.properties["externally_initialized"] = ""
-        self._keywords(variable, record, "dll comdat")
+        self._keywords(variable, record, "dll", "comdat")
         variable.attributes = self.attribute_list(record.optional(), record, types.VOID, []).function
-        self._keywords(variable, record, "preemption partition")
+        self._keywords(variable, record, "preemption", "partition")
         bits = record.optional()
         variable.properties |= {key: "" for at, key in enumerate(keywords.SANITIZER_PROPERTIES) if bits >> at & 1}
         self._keywords(variable, record, "code_model")
@@ -230,15 +232,15 @@ class ModuleReader(BodyReader):
         if not record.take():
             self._bodies.append(UnreadBody(self, function, signature, record))
         self._linkage(function, record)
-        function.attributes = self.attribute_list(record.take(), record, signature.type.element, signature.parts[1:])
+        function.attributes = self.attributes_for(record.take(), record, signature)
         frame = function.attributes.parameter(0)
         if function.convention == "x86_intrcc" and function.arguments and not frame.has("byval"):  # it was implied
             by_value = frame.adding("byval", signature.parts[1].pointee(record).type)
             function.attributes = function.attributes.with_parameter(0, by_value)
         function.align = self._alignment(record.take(), record)
-        self._keywords(function, record, "section visibility gc unnamed_addr")
+        self._keywords(function, record, "section", "visibility", "gc", "unnamed_addr")
         self._operand_later(function, record, "prologue")
-        self._keywords(function, record, "dll comdat")
+        self._keywords(function, record, "dll", "comdat")
         self._operand_later(function, record, "prefix")
         self._operand_later(function, record, "personality")
         self._keywords(function, record, "preemption")
@@ -249,7 +251,7 @@ class ModuleReader(BodyReader):
     def _alias(self, alias: GlobalAlias, record: Entry) -> None:
         self._operands.append((alias, record.take(), record))
         self._linkage(alias, record)
-        self._keywords(alias, record, codes.alias_properties(alias.is_ifunc))
+        self._keywords(alias, record, *codes.alias_properties(alias.is_ifunc).split())
 
     def _finish_globals(self, blocks: list[Entry], lazily: bool) -> None:
         if len(blocks) != len(self._bodies):
@@ -280,5 +282,6 @@ class UnreadBody:
         reader.read_body(function, self.signature, self.block)
         if self.is_lazy:
             reader.upgrade([function])
-            upgrade_debug_info(reader.module, [function])
-            verify_function(function)
+            if not reader.keeps_debug_info and (reader.has_debug_info or function.metadata):
+                drop_debug_info(function)
+            reader.verifier.verify(function)

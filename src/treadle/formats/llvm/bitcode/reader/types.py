@@ -9,7 +9,7 @@ from treadle.formats.bitstream.reader import BitReader, Entry
 from treadle.formats.llvm.bitcode import attributes, codes
 from treadle.formats.llvm.upgrade import upgrade_attributes
 from treadle.ir import types, typing_rules
-from treadle.ir.attributes import NO_ATTRIBUTE_LIST, NO_ATTRIBUTES, Argument, AttributeList, Attributes
+from treadle.ir.attributes import NO_ATTRIBUTE_LIST, NO_ATTRIBUTES, AttributeList, Attributes
 from treadle.ir.limits import MAX_INTEGER_BITS, MAX_NESTING
 from treadle.ir.module import Module
 from treadle.ir.tables.attributes import ATTRIBUTES
@@ -47,8 +47,10 @@ class TypeReader:
         self.stream = stream
         self.module = Module(stream.source.name)
         self.shapes: list[Shape] = []
+        self.has_typed_pointers = True  # or may have
         self._groups: dict[int, tuple[int, Attributes]] = {}
         self._lists: list[AttributeList] = [NO_ATTRIBUTE_LIST]
+        self._fitted: list[dict[Shape, AttributeList]] = [{}]  # each list, as it is for each signature
 
     def unknown(self, what: str, record: Entry) -> UnsupportedError:
         message = f"{what} has the code {record.code}, which no LLVM from 3.0 to 22 writes"
@@ -88,6 +90,7 @@ class TypeReader:
             if shape.depth > MAX_NESTING:
                 raise LimitError(f"types nest past the limit of {MAX_NESTING} levels", record.place())
         self.module.types.check_nesting(block.place())
+        self.has_typed_pointers = not any(record.code == codes.TYPE_POINTER for record in records)
 
     def _parts(self, shape: Shape, record: Entry, count: int) -> list[Type]:
         shape.parts = [self.shape_at(number, record) for number in record.several(count)]
@@ -163,9 +166,18 @@ class TypeReader:
             count = max(sets, default=0)
             if count > 1 << 20:
                 raise record.error(f"there are attributes for parameter {count}")
+            self._fitted.append({})
             self._lists.append(
                 AttributeList(function, result, [sets.get(at + 1, NO_ATTRIBUTES) for at in range(count)])
             )
+
+    def attributes_for(self, number: int, record: Entry, signature: Shape) -> AttributeList:
+        """`attribute_list`, for a function of this type or a call with its fixed arguments."""
+        found = self._fitted[number].get(signature) if number < len(self._fitted) else None
+        if found is None:
+            found = self.attribute_list(number, record, signature.type.element, signature.parts[1:])
+            self._fitted[number][signature] = found
+        return found
 
     def attribute_list(self, number: int, record: Entry, result: Type, parameters: list[Shape]) -> AttributeList:
         """A list, less what LLVM no longer allows on these types, and with the types that old attributes left out."""
@@ -181,10 +193,10 @@ class TypeReader:
 
 
 def _fitted(given: Attributes, shape: Shape, record: Entry) -> Attributes:
-    items: dict[str, Argument] = {}
     for name, argument in given.items.items():
         kind = ATTRIBUTES.get(name)
-        if kind is None or kind.describes(shape.type):
-            lacks_type = kind is not None and kind.argument == "type" and argument is None
-            items[name] = shape.pointee(record).type if lacks_type else argument
-    return given if items == given.items else Attributes(items)
+        if kind is not None and not kind.describes(shape.type):
+            given = given.without(name)
+        elif kind is not None and argument is None and kind.argument == "type":
+            given = given.adding(name, shape.pointee(record).type)
+    return given

@@ -42,7 +42,7 @@ class ValueReader(TypeReader):
         self.constants = self.module.constants
         self.expressions = Expressions(self.module)
         self.slots: list[Slot] = []
-        self.blocks: dict[Function, dict[int, Block]] = {}  # by number; a blockaddress may make one early
+        self.blocks: dict[Function, dict[int, Block]] = {}  # by number, those that a blockaddress has named
         self._making: list[Slot] = []
 
     def read_constants(self, block: Entry) -> None:
@@ -84,12 +84,16 @@ class ValueReader(TypeReader):
             raise record.error(f"value {number} is no constant")
         return found
 
-    def block_of(self, function: Function, number: int) -> Block:
-        known = self.blocks.setdefault(function, {})
-        found = known.get(number)
-        if found is None:
-            found = known[number] = Block(function)
-        return found
+    def _block_of(self, function: Function, record: Entry) -> Block:
+        """One of a body that is still to be read is made now."""
+        number, known = record.take(), self.blocks.setdefault(function, {})
+        if number not in known and function.loader is not None:
+            known[number] = Block(function)
+        elif number not in known:
+            known.update(enumerate(function.blocks()))
+        if number not in known:
+            raise record.error(f"a blockaddress names a block that {function} lacks")
+        return known[number]
 
     def _make(self, shape: Shape, record: Entry) -> Value:
         code, type, constants = record.code, shape.type, self.constants
@@ -161,7 +165,7 @@ class ValueReader(TypeReader):
             return self.constants.expression(opcode, type, [target])
         if not isinstance(target, Function):
             raise record.error("a blockaddress must name a function")
-        return self.constants.expression(op.BLOCK_ADDRESS, type, [target, self.block_of(target, record.take())])
+        return self.constants.expression(op.BLOCK_ADDRESS, type, [target, self._block_of(target, record)])
 
     def _typed_constant(self, record: Entry) -> Constant:
         record.take()
