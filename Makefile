@@ -63,7 +63,7 @@ fuzz: .venv-compiled/built
 	TREADLE_FUZZ_CASES=$(FUZZ_CASES) $(CHECKED_PYTEST) --ignore tests/integrations -m fuzz
 
 dist: .venv-compiled/built .venv/has-lint
-	.venv/bin/python -m build --quiet --outdir dist .
+	TREADLE_COMPILED=0 .venv/bin/python -m build --quiet --outdir dist .
 	.venv/bin/python tools/check_packages.py
 
 bench: .venv-compiled/has-bench
@@ -81,7 +81,7 @@ clean:
 
 .venv-compiled/built: $(SOURCES) | .venv-compiled/pyvenv.cfg
 	mkdir -p build && find build -name '*.py' -delete  # setuptools would keep a module that has been removed
-	rm -rf dist && TREADLE_COMPILED=1 .venv-compiled/bin/pip wheel -q --no-deps -w dist .
+	rm -rf dist && .venv-compiled/bin/pip wheel -q --no-deps -w dist .
 	.venv-compiled/bin/pip uninstall -q -y treadle 2>/dev/null
 	.venv-compiled/bin/pip install -q "$$(echo dist/*.whl)[test]"
 	touch $@

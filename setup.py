@@ -1,6 +1,7 @@
 """Compiles the hot modules with mypyc. All else about the package is in pyproject.toml.
 
-TREADLE_COMPILED=1 makes the build that is released. TREADLE_COMPILED=develop makes one that is quick to make again.
+TREADLE_COMPILED=1 makes the build that is released; tools/build/backend.py sets it for pip wherever it can be made.
+TREADLE_COMPILED=develop makes one that is quick to make again.
 """
 
 import os
@@ -14,10 +15,10 @@ from setuptools.modified import newer
 
 SOURCE = Path("src/treadle")
 BUNDLES = 16
-# What a compile to PTX spends its time in. Each 1,000 lines more add about four seconds to the build.
+# What a compile spends its time in. Each 1,000 lines more add about four seconds to the build.
 COMPILED = [
-    "ir", "analysis", "formats/bitstream/reader.py", "formats/llvm", "passes", "targets/nvptx", "targets/target.py",
-    *(f"driver/{name}.py" for name in ("collector", "pipelines")),
+    "ir", "analysis", "formats/bitstream", "formats/llvm", "passes", "targets/nvptx", "targets/x86_64",
+    "targets/target.py", *(f"driver/{name}.py" for name in ("collector", "pipelines")),
 ]  # fmt: skip
 # These parts of it run seldom or briefly, or must stay open to `inspect`.
 INTERPRETED = [
@@ -26,7 +27,6 @@ INTERPRETED = [
         "ir": "terms.py limits.py gpu/amdgcn.py gpu/builtins.py gpu/mangling.py gpu/opencl.py",
         "ir/tables": "dwarf.py nacl.py x86.py",
         "analysis": "pointees.py",
-        "formats/llvm": "bitcode/writer printer.py spelling.py statements.py",
         "passes": "downgrade loops/indvars.py loops/lsr loops/print_evolution.py modules/string_functions.py "
         "utilities/evolution_expander.py",
         "passes/legalise": "atomics.py conversions.py floats.py portable.py",
@@ -57,6 +57,7 @@ def one_library():
         flags = ["-fno-plt", "-w", *strip]
         library.extra_compile_args, library.extra_link_args = [*library.extra_compile_args, *flags], flags
         for stub in stubs:
+            stub.extra_compile_args = ["-O1", "-g0"]
             stub.extra_link_args = ["-s", "-Wl,-z,noseparate-code"]  # or it is mostly padding
     return [library, *stubs]
 

@@ -1,5 +1,6 @@
 """Installs each package in dist/, and the repository by its git URL, outside the checkout, and compiles a kernel."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -17,12 +18,21 @@ assert (c == 16).all()
 """
 
 
-def check(package, folder, is_compiled):
+def install(package, site, **variables):
     """NumPy and the other dependencies come from the environment that runs this."""
+    command = [sys.executable, "-m", "pip", "install", "-v", "--no-compile", "--no-deps", "-t", site]
+    done = subprocess.run([*command, package], env=os.environ | variables, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout + done.stderr
+
+
+def check(package, folder, is_compiled):
+    """The compiled wheel came of a default build. Of the two sources, one has no C compiler and one opts out."""
     site = folder / "site"
-    subprocess.run(
-        [sys.executable, "-m", "pip", "install", "-q", "--no-compile", "--no-deps", "-t", site, package], check=True
-    )
+    if package.endswith(".tar.gz"):
+        assert "because the C compiler absent-cc cannot be run" in install(package, site, CC="absent-cc")
+    else:
+        install(package, site, TREADLE_COMPILED="0")
     size = sum(path.stat().st_size for path in site.rglob("*") if path.is_file())
     shutil.copy(ROOT / "examples/matmul.ll", folder)
 
