@@ -203,5 +203,8 @@ def _assembly(frame: Frame, call: Instruction, assembly: InlineAsm) -> None:
     moves.emit()
     text = fill_template(assembly.template, operands, len(frame.lines), call.loc)
     if not frame.subtarget.fixed_version:  # ptxas may know more than the table, so the user is not overruled
-        frame.require(0, version_needed(text, frame.subtarget.sm), "inline assembly")
+        form = (assembly.template, assembly.constraints, tuple([each for each in operands if not each.startswith("%")]))
+        if form not in frame.judged:
+            frame.judged.add(form)
+            frame.require(0, version_needed(text, frame.subtarget.sm), "inline assembly")
     frame.put(text)

@@ -42,6 +42,7 @@ class Frame:
         self.bases: dict[Value, Value] = {}  # of the displaced addresses
         self.displacements: dict[Value, int] = {}
         self.scaled: dict[tuple[Value, str, int], str] = {}  # the indices that this block has scaled
+        self.judged: set[object] = set()  # the assembly whose version is known, apart from its registers
         self._counts = {1: 0, 16: 0, 32: 0, 64: 0, 128: 0}
 
     def put(self, line: str) -> None:
