@@ -80,7 +80,6 @@ clean:
 	touch $@
 
 .venv-compiled/built: $(SOURCES) | .venv-compiled/pyvenv.cfg
-	mkdir -p build && find build -name '*.py' -delete  # setuptools would keep a module that has been removed
 	rm -rf dist && .venv-compiled/bin/pip wheel -q --no-deps -w dist .
 	.venv-compiled/bin/pip uninstall -q -y treadle 2>/dev/null
 	.venv-compiled/bin/pip install -q "$$(echo dist/*.whl)[test]"

@@ -8,6 +8,7 @@ import contextlib
 import os
 import platform
 import shlex
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -67,6 +68,8 @@ def build_wheel(wheel_directory, config_settings=None, metadata_directory=None):
     compiled, reason = choice()
     if reason is not None:
         tell(f"treadle: installing the interpreted build, which is several times slower, because {reason}.")
+    for earlier in [*Path("build").glob("lib"), *Path("build/compiled").glob("lib*")]:
+        shutil.rmtree(earlier)  # setuptools would pack all that is there, modules that have since gone included
     with mock.patch.dict(os.environ, TREADLE_COMPILED=compiled):
         return build_meta.build_wheel(wheel_directory, config_settings, metadata_directory)
 
