@@ -21,6 +21,7 @@ from treadle.passes.legalise.legality import Legality, legality_of
 from treadle.passes.manager import Context, Pass
 from treadle.passes.utilities.edits import erase_if_unused
 
+_WIDTHS: Final = (8, 16, 32, 64)
 _MAX_CROSSED: Final = 64  # other accesses, between the first and the last of those that are joined
 
 
@@ -52,7 +53,7 @@ class _Joiner:
                 self.positions[inst] = len(self.accesses)
                 self.accesses.append(inst)
                 is_plain = (opcode == op.LOAD or opcode == op.STORE) and inst.is_plain_access()
-                if is_plain and accessed_type(inst).bits in (32, 64) and self.legality.joins_accesses(inst):
+                if is_plain and accessed_type(inst).bits in _WIDTHS and self.legality.joins_accesses(inst):
                     words.append(inst)
             inst = inst.next
         if len(words) < 2:
@@ -131,6 +132,8 @@ class _Joiner:
         self._align(run[0], size)
         places = [self.positions[each] for each in run]
         is_load, element = run[0].opcode == op.LOAD, accessed_type(run[0])
+        if element.bits == 16:
+            element = types.I16  # a pair of 16-bit floats would be one register
         position = min(places) if is_load else max(places)
         anchor, type = self.accesses[position], types.vector(element, len(run))
         b = Builder.before(anchor)

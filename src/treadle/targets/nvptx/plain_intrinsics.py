@@ -20,13 +20,29 @@ from treadle.passes.manager import Context, Pass
 
 _SHUFFLE: Final = "llvm.nvvm.shfl.sync.i32"
 _VOTE: Final = "llvm.nvvm.vote.sync"
+# CUDA's min, max, abs and the like are these, by way of libdevice.
+_GENERIC: Final = {
+    **{
+        f"llvm.nvvm.{end}.{mark}{letters}": f"llvm.{mark or 's'}{end}"
+        for end in ("min", "max")
+        for mark in ("", "u")
+        for letters in ("s", "i", "ll")
+    },
+    **{f"llvm.nvvm.abs.{letters}": "llvm.abs" for letters in ("s", "i", "ll")},
+    **{f"llvm.nvvm.brev{bits}": "llvm.bitreverse" for bits in (32, 64)},
+    "llvm.nvvm.clz.i": "llvm.ctlz",
+    "llvm.nvvm.popc.i": "llvm.ctpop",
+}
+_MAY_BE_POISON: Final = ("llvm.abs", "llvm.ctlz")  # if a last argument says so
 
 
 def expand_dialect(module: Module, context: Context) -> bool:
     changed = False
     for function in module.functions():
         row = function.intrinsic
-        if row is None or not (isinstance(row, PlainIntrinsic) or row.name in (_SHUFFLE, _VOTE)):
+        if row is None:
+            continue
+        if not (isinstance(row, PlainIntrinsic) or row.name in _GENERIC or row.name in (_SHUFFLE, _VOTE)):
             continue
         for call in function.users():
             found = _expand(Builder.before(call), row, call) if called_function(call) is function else None
@@ -37,7 +53,9 @@ def expand_dialect(module: Module, context: Context) -> bool:
 
 
 def _expand(builder: Builder, row: Intrinsic, call: Instruction) -> Value | None:
-    arguments = call.arguments()
+    arguments, generic = call.arguments(), _GENERIC.get(row.name)
+    if generic is not None:
+        return builder.intrinsic(generic, [call.type], [*arguments, FALSE] if generic in _MAY_BE_POISON else arguments)
     if not isinstance(row, PlainIntrinsic):
         mode = arguments.pop(1)
         if not isinstance(mode, ConstantInt) or mode.unsigned > 3:
@@ -72,7 +90,7 @@ def _atomic(builder: Builder, row: AtomicIntrinsic, arguments: list[Value]) -> V
 
 EXPAND_DIALECT: Final = Pass(
     "nvptx-expand-dialect",
-    "turn NVVM's loads, atomics and casts into plain IR",
+    "turn NVVM's loads, atomics, casts and minima into plain IR",
     on_module=expand_dialect,
     required=True,
 )
