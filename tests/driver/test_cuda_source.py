@@ -123,6 +123,55 @@ HINTS = """extern "C" __global__ void k(char* c, short* s, float* f, double* d, 
 }"""
 
 
+OVERLOADS = """#include <cmath>
+extern "C" __global__ void k(double* out, int n, float x) {
+  int t = threadIdx.x;
+  double all[] = {
+    double(__reduce_add_sync(~0u, t - n)), double(__reduce_add_sync(~0u, short(t - n))),
+    double(__reduce_add_sync(~0u, unsigned(t - n))), pow(x, 2), std::pow(x, 20), double(sizeof(pow(x, 2.f))),
+    double(__nv_bswap16(n)), double(__nv_bswap32(n)), double(__nv_bswap64(n)), double(min(t - n, 3)),
+    double(min(t - n, 3u)), double(max(t - 7ll, -2ll)), double(abs(t - n)), double(__clz(t) + __popc(t) + __brev(t))};
+  for (int i = 0; i < 14; i++) out[t * 14 + i] = all[i];
+}"""
+
+
+def test_overloads_give_nvccs_values():
+    Path("k.cu").write_text(OVERLOADS)
+    ours, theirs = np.zeros((2, 32 * 14))
+    treadle.Kernel(treadle.compile("k.cu", "sm_90"), device="sim").launch(1, 32, ours, 1000, 4097.0)
+    treadle.Kernel(nvcc_ptx("k.cu"), device="sim").launch(1, 32, theirs, 1000, 4097.0)
+    np.testing.assert_array_equal(ours, theirs)
+    assert ours[0] == 496 - 32000
+
+
+def test_cudas_min_bounds_a_loop():
+    source = """extern "C" __global__ void k(float* a, int n) {
+      float v[8] = {}, sum = 0;
+      _Pragma("unroll") for (int i = 0; i < min(n, 8); i++) v[i] = a[i];
+      _Pragma("unroll") for (int i = 0; i < 8; i++) sum = sum * 2 + v[i];
+      *a = sum;
+    }"""
+    program, values = treadle.compile(source, "sm_90"), np.ones(8, np.float32)
+    treadle.Kernel(program, device="sim").launch(1, 1, values, 3)
+    assert values[0] == 128 + 64 + 32 and ".local" not in program.text
+
+
+@pytest.mark.parametrize(("element", "kind"), [("signed char", "i1"), ("short", "i2"), ("_Float16", "f2")])
+def test_a_vector_of_narrow_members_is_one_access(element, kind):
+    source = f"""struct alignas(4 * sizeof({element})) V {{ {element} x, y, z, w; }};
+    extern "C" __global__ void k(V* a, float* out) {{
+      V v = a[threadIdx.x];
+      out[threadIdx.x] = v.x + v.w;
+      a[threadIdx.x] = V{{v.w, 7, ({element})(v.y - v.z), v.x}};
+    }}"""
+    program, out = treadle.compile(source, "sm_90"), np.zeros(2, np.float32)
+    values = np.array([[-1, 2, 30, -4], [5, -6, 7, 8]], kind)
+    treadle.Kernel(program, device="sim").launch(1, 2, values, out)
+    assert values.tolist() == [[-4, 7, -28, -1], [8, 7, -13, 5]] and out.tolist() == [-5, 13]
+    assert (program.text.count("ld.global"), program.text.count("st.global")) == (1, 2)
+    assemble(program.text)
+
+
 def test_cache_hints_that_clang_lacks_are_nvccs():
     def hints(ptx):
         return re.findall(r"(?:ld|st)\.global\.\w\w\b", ptx)

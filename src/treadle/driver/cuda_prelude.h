@@ -1,5 +1,5 @@
 // Comes before each source in CUDA C++: what nvcc gives every file, and clang does not.
-// Each function is a template, so it yields to one of the same name in clang's headers, in std, or in the file.
+// A function that is a template yields to one of the same name in clang's headers, in std, or in the file.
 #pragma clang system_header
 
 #include <assert.h>
@@ -16,6 +16,29 @@
   }
 __TREADLE_CHOICE(min, <)
 __TREADLE_CHOICE(max, >)
+
+// clang has only the unsigned sum.
+template <class __T, class = typename std::enable_if<std::is_same<decltype(+__T()), int>::value>::type>
+inline __attribute__((device)) int __reduce_add_sync(unsigned __mask, __T __x) {
+  return int(__reduce_add_sync(__mask, typename std::make_unsigned<decltype(+__x)>::type(__x)));
+}
+
+// Since C++11 this is a double, where clang's is a float. The attribute makes it the better overload.
+static inline __attribute__((device, enable_if(true, ""))) double pow(float __x, int __n) {
+  return ::pow(double(__x), double(__n));
+}
+namespace std {
+using ::pow;
+}
+
+// CUDA's header leaves these to nvcc.
+extern "C" {
+inline __attribute__((device)) unsigned short __nv_bswap16_impl(unsigned short __x) { return __builtin_bswap16(__x); }
+inline __attribute__((device)) unsigned __nv_bswap32_impl(unsigned __x) { return __builtin_bswap32(__x); }
+inline __attribute__((device)) unsigned long long __nv_bswap64_impl(unsigned long long __x) {
+  return __builtin_bswap64(__x);
+}
+}
 
 // Loads and stores with a cache hint, for any type that one instruction can move.
 template <class __T>
