@@ -5,7 +5,10 @@ TREADLE_COMPILED=develop makes one that is quick to make again.
 """
 
 import os
+import shlex
+import subprocess
 import sys
+import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -46,6 +49,11 @@ def compiled_files():
     return [str(file) for file in files if file.name != "__init__.py" or "def " in file.read_text()]
 
 
+def is_gcc():
+    compiler = shlex.split(os.environ.get("CC") or sysconfig.get_config_var("CC"))
+    return b"Free Software Foundation" in subprocess.run([*compiler, "--version"], capture_output=True).stdout
+
+
 def one_library():
     """One library, in which mypyc knows every subclass and so checks less, and a stub for each module."""
     from mypyc.build import mypycify
@@ -55,6 +63,9 @@ def one_library():
     if sys.platform == "linux":
         strip = [] if os.environ.get("TREADLE_SYMBOLS") else ["-s", "-fno-asynchronous-unwind-tables"]  # or profile it
         flags = ["-fno-plt", "-w", *strip]
+        if is_gcc():  # the cheap parts of -O2, which above all move mypyc's error paths out of the way
+            flags += ["-freorder-blocks-algorithm=stc", "-freorder-blocks-and-partition", "-finline-small-functions"]
+            flags += ["-foptimize-sibling-calls", "-fipa-ra"]
         library.extra_compile_args, library.extra_link_args = [*library.extra_compile_args, *flags], flags
         for stub in stubs:
             stub.extra_compile_args = ["-O1", "-g0"]

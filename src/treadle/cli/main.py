@@ -96,9 +96,17 @@ def _stream_failed(error: OSError) -> int:
 
 
 def run_process() -> int:
-    """The `treadle` command. The IR dies with the process, so collecting it would only take time."""
+    """`python -m treadle`. The IR dies with the process, so collecting it would only take time."""
     if sys.argv[1:2] != ["run"]:
         gc.disable()
     status = main()
     gc.freeze()
+    return status
+
+
+def run_command() -> int:
+    """The `treadle` command. Taking the interpreter apart would add a twentieth to a small compile."""
+    status = run_process()
+    if status == 0 and "atexit" not in sys.modules and "threading" not in sys.modules:  # so nothing waits for that
+        os._exit(status)
     return status
