@@ -19,9 +19,9 @@ class Legality(TargetInfo):
     truncations and extensions of narrower integers.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, widths: list[int] | None = None) -> None:
         super().__init__()
-        self.widths = [32, 64]  # of the integers that it computes with; the last is the widest
+        self.widths = widths or [32, 64]  # of the integers that it computes with; the last is the widest
         self.access_bytes = 8  # the most that one aligned load or store moves
         self.access_lanes = 1  # and in how many registers
         self.needs_alignment = True  # whether an access must be aligned to its size

@@ -25,13 +25,12 @@ def is_visible_to_others(space: int) -> bool:
 
 class NvptxInfo(Legality):
     def __init__(self, subtarget: Subtarget) -> None:
-        super().__init__()
+        super().__init__([16, 32, 64])
         self.subtarget = subtarget
         self.is_gpu = True
         self.flat_space = spaces.GENERIC
         self.shares_stack = True
         self.fuses_scaling = True
-        self.widths = [16, 32, 64]
         self.access_bytes = 16
         self.access_lanes = 4
 

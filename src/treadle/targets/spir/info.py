@@ -43,13 +43,12 @@ def is_number(type: Type) -> bool:
 @final
 class SpirInfo(Legality):
     def __init__(self, settings: Settings) -> None:
-        super().__init__()
+        super().__init__(WIDTHS)
         self.settings = settings
         self.is_gpu = True
         self.flat_space = spaces.GENERIC
         self.fuses_scaling = True
         self.immediate_bits = self.register_bits = 32
-        self.widths = WIDTHS
         self.access_bytes = 16
         self.needs_alignment = False
         self._values: dict[Type, bool] = {}

@@ -90,8 +90,7 @@ def _has_vector_instruction(inst: Instruction) -> bool:
 
 class X86Info(Legality):
     def __init__(self) -> None:
-        super().__init__()
-        self.widths = [8, 16, 32, 64]
+        super().__init__([8, 16, 32, 64])
         self.access_bytes = 16
         self.atomic_bits = 8
         self.immediate_bits = 32
