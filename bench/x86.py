@@ -12,14 +12,16 @@ from peers import TESTS, best_times
 
 import treadle
 from support.native import clang_ir, link, translate
-from support.oracles import run
+from support.oracles import tool
 
 PROGRAMS = [TESTS / f"cases/native/{name}.c" for name in ("sort", "hashes", "physics", "interpreter")]
 LARGE = 150_000  # instructions
 
 
 def llc(text):
-    return run("llc-22", "-O2", "-relocation-model=pic", "-filetype=obj", stdin=text)
+    """Not by way of the tests' oracles, which remember their answers."""
+    command = [tool("llc-22"), "-O2", "-relocation-model=pic", "-filetype=obj"]
+    return subprocess.run(command, input=text.encode(), capture_output=True, check=True).stdout
 
 
 def instruction_count(text):
