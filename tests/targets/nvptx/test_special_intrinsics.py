@@ -116,3 +116,14 @@ def test_the_forms_of_llvm_20_are_upgraded_as_llvm_does_it(result, name, argumen
     ours, theirs = oracles.llvm_print(treadle.to_text(treadle.parse(text))), oracles.llvm_print(text)
     assert re.search(r"(?s)define.*?\}", ours)[0] == re.search(r"(?s)define.*?\}", theirs)[0]
     checked_ptx(text)
+
+
+def test_a_call_that_moves_to_the_clusters_space_keeps_its_name():
+    module = treadle.parse(
+        """declare ptr addrspace(3) @llvm.nvvm.mapa.shared.cluster(ptr addrspace(3), i32)
+        define ptr addrspace(3) @f(ptr addrspace(3) %p) {
+          %far = call ptr addrspace(3) @llvm.nvvm.mapa.shared.cluster(ptr addrspace(3) %p, i32 1)
+          ret ptr addrspace(3) %far
+        }"""
+    )
+    assert "%far = call ptr addrspace(7) @llvm.nvvm.mapa.shared.cluster" in treadle.to_text(module)

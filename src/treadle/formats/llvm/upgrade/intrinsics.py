@@ -124,6 +124,7 @@ def _use_cluster_space(call: Instruction, name: str) -> None:
     arguments = [builder.cast(op.ADDRSPACECAST, each, type.fields[at]) for at, each in enumerate(given)]
     made = builder.call(builder.module.intrinsic(name, []), arguments)
     made.records, call.records = call.records, None
+    made.name, call.name = call.name, ""  # the name stays with the call, as in LLVM
     call.replace_with(builder.cast(op.ADDRSPACECAST, made, call.type))
 
 
