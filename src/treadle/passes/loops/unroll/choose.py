@@ -26,7 +26,7 @@ from treadle.passes.utilities.edits import can_be_copied
 _SIZE: Final = 100
 _GPU_SIZE: Final = 300
 _ARRAY_SIZE: Final = 6000  # on a GPU, where that may free an array from the stack
-_BARE_SIZE: Final = 32_768  # with a bare `#pragma unroll`, where it frees no array: more spills, and fits no cache
+_BARE_SIZE: Final = 32_768  # with a bare `#pragma unroll`, where it frees no array: more only makes the code longer
 # All that is copied in one function, folded or not.
 _GROWTH: Final = 40_000
 _HINTED_GROWTH: Final = 1_000_000
